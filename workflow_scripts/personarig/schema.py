@@ -1,0 +1,111 @@
+"""The base class and field types that every section of the settings is made from."""
+
+import difflib
+import re
+from collections import Counter
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Annotated, Any
+
+import yaml
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    PlainValidator,
+    StringConstraints,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
+
+from personarig.hub import Kind, Repository
+
+RESOURCES = Path(__file__).parent / "resources"
+BUILT_IN = "builtin:"
+DATA_SUFFIXES = {".csv", ".tsv", ".json", ".jsonl", ".parquet", ".txt", ".gz"}
+
+
+def nearest(word: object, valid: Iterable[str]) -> str:
+    """The end of an error message: the valid name that is closest to `word`."""
+    matches = difflib.get_close_matches(str(word).lower(), list(valid), n=1, cutoff=0)
+    return f"the nearest valid one is '{matches[0]}'" if matches else "there is no valid one"
+
+
+def require_unique(names: Iterable[object], what: str) -> None:
+    for name, count in Counter(str(name).lower() for name in names).items():
+        if count > 1:
+            raise ValueError(f"{what} '{name}' is listed {count} times")
+
+
+class UnknownKeyError(ValueError):
+    def __init__(self, key: object, valid: Iterable[str]) -> None:
+        super().__init__(f"unknown setting; {nearest(key, valid)}")
+        self.key = key
+
+
+class Section(BaseModel, extra="forbid", frozen=True, allow_inf_nan=False, validate_default=True):
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, value: Any) -> Any:
+        for key in value if isinstance(value, dict) else ():
+            if key not in cls.model_fields:
+                raise UnknownKeyError(key, cls.model_fields)
+        return value
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _flags_are_not_numbers(cls, value: Any, info: ValidationInfo) -> Any:
+        if isinstance(value, bool) and cls.model_fields[str(info.field_name)].annotation is not bool:
+            raise ValueError(f"{str(value).lower()} is not valid here, as this setting is no switch")
+        return value
+
+
+def _local_path(value: object) -> Path:
+    if not isinstance(value, str | Path) or not str(value).strip():
+        raise ValueError(f"expected a name or a path, not {value!r}")
+    if not str(value).startswith(BUILT_IN):
+        return Path(value).expanduser()
+    shipped = {BUILT_IN + path.stem: path for path in RESOURCES.iterdir()}
+    if value not in shipped:
+        raise ValueError(f"no file '{value}' comes with personarig; {nearest(value, shipped)}")
+    return shipped[str(value)]
+
+
+def _file(value: object) -> Path:
+    if not (path := _local_path(value)).is_file():
+        raise ValueError(f"there is no file {path.absolute()}")
+    return path
+
+
+def _path_or_repository(value: object, kind: Kind) -> Path | Repository:
+    if (path := _local_path(value)).exists():
+        return path
+    match = re.fullmatch(r"(\w[\w.-]*/[\w.-]+)(?:@(\S+))?", str(value))
+    if not match or path.suffix.lower() in DATA_SUFFIXES:
+        raise ValueError(f"there is nothing at {path.absolute()}, and a Hub {kind} is written owner/name")
+    return Repository(kind, match[1], match[2] or "main")
+
+
+def built_in_entries(resource: str) -> BeforeValidator:
+    """Lets a list name entries of a shipped file instead of spelling them out. null takes them all."""
+
+    def expand(entries: Any) -> Any:
+        shipped = {entry["name"]: entry for entry in yaml.safe_load((RESOURCES / resource).read_bytes())}
+        if not isinstance(entries, list):
+            return list(shipped.values()) if entries is None else entries
+        for entry in entries:
+            if isinstance(entry, str) and entry not in shipped:
+                raise ValueError(f"'{entry}' is not built in; {nearest(entry, shipped)}")
+        return [shipped[entry] if isinstance(entry, str) else entry for entry in entries]
+
+    return BeforeValidator(expand)
+
+
+# Names become file names, table cells and parts of statistic ids.
+Name = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]*$", max_length=64)]
+Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+
+# A stage is keyed on the bytes behind a Path. It gets a Repository as the text "owner/name@commit".
+File = Annotated[Path, PlainValidator(_file)]
+ModelSource = Annotated[Any, PlainValidator(lambda value: _path_or_repository(value, "model"))]
+DataSource = Annotated[Any, PlainValidator(lambda value: _path_or_repository(value, "dataset"))]

@@ -1,0 +1,20 @@
+"""What a stage function is handed: `def stage(settings, job) -> None`.
+
+`settings` has the shape of the whole config but holds only what the stage declared that it reads, so
+no other setting can reach a result without being in its key."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Job:
+    cell: Any  # the values that tell this cell from its siblings, as attributes
+    inputs: dict[str, Path]  # for each upstream cell, a read-only folder of its files
+    out: Path  # an empty folder; what the stage leaves in it is the result
+
+    def group(self, prefix: str) -> dict[str, Path]:
+        """The inputs named `prefix/NAME`, by NAME in alphabetical order."""
+        names = sorted(name for name in self.inputs if name.startswith(f"{prefix}/"))
+        return {name.removeprefix(f"{prefix}/"): self.inputs[name] for name in names}
