@@ -1,0 +1,112 @@
+"""Named columns of one opened file or Hub split, whatever its format, read as text."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+import pyarrow as pa
+
+from personarig.errors import UserError
+
+RESULTS_VERSION = 1
+BATCH_ROWS = 4096
+
+Route = tuple[str | int, ...]  # a column, then the keys and list positions that lead into it
+Batch = Mapping[str, pa.Array | pa.ChunkedArray | list[Any]]
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str  # nested values are named by a dotted path, such as instances.0.output
+    setting: str  # where the user can choose another
+
+
+def plain_name(name: str) -> str:
+    """Column names are compared without regard to letter case, spaces and hyphens."""
+    return re.sub(r"[\s_-]+", "_", name.strip().casefold())
+
+
+def dotted(route: Route) -> str:
+    return ".".join(map(str, route))
+
+
+def batches_of_records(records: Iterable[Mapping[str, Any]], names: Sequence[str]) -> Iterator[Batch]:
+    stream = iter(records)
+    while chunk := list(islice(stream, BATCH_ROWS)):
+        yield {name: [record.get(name) for record in chunk] for name in names}
+
+
+@dataclass(frozen=True)
+class Part:
+    """One file, or one split on the Hub."""
+
+    where: str
+    routes: list[Route]  # to every value that it holds, with 0 for any list position
+    batches: Callable[[list[str]], Iterable[Batch]]  # of the given top-level columns
+
+    def has(self, name: str) -> bool:
+        return any(_follow(route, name) for route in self.routes)
+
+    def describe_columns(self) -> str:
+        names = [repr(dotted(route)[:60]) for route in self.routes]
+        return f"Its columns are {', '.join(names[:40])}{' and more' if len(names) > 40 else ''}."
+
+    def read(self, columns: Mapping[str, Column]) -> Iterator[pa.Table]:
+        """Batches with a text column for each key of `columns`. A missing value is the empty text."""
+        routes = {key: self._route(column) for key, column in columns.items()}
+        for batch in self.batches(sorted({str(route[0]) for route in routes.values()})):
+            yield pa.table({key: self._texts(batch, routes[key], columns[key]) for key in columns})
+
+    def _route(self, column: Column) -> Route:
+        found = [match for route in self.routes if (match := _follow(route, column.name))]
+        if len(found) == 1:
+            return found[0]
+        fault = f"{len(found)} columns named" if found else "no column"
+        raise UserError(
+            f"{self.where} has {fault} '{column.name}'. {self.describe_columns()} "
+            f"Rename a column, or set {column.setting} to the right one."
+        )
+
+    def _texts(self, batch: Batch, route: Route, column: Column) -> pa.Array:
+        values = batch[str(route[0])]
+        try:
+            if not isinstance(values, list) and len(route) == 1:
+                return values.cast(pa.string()).fill_null("")
+            cells = values if isinstance(values, list) else values.to_pylist()
+            return pa.array([_text(_dig(cell, route[1:])) for cell in cells], pa.string())
+        except (pa.ArrowException, TypeError, UnicodeError) as error:
+            raise UserError(
+                f"{self.where}: the column '{column.name}' holds a value that is not text ({error}). "
+                f"Mend it, or set {column.setting} to another column."
+            ) from error
+
+
+def _follow(route: Route, name: str) -> Route | None:
+    """`route` with the list positions of `name`, if that is what `name` means."""
+    steps = name.split(".") if len(route) > 1 else [name]
+    if len(steps) != len(route):
+        return None
+    pairs = list(zip(route, steps, strict=True))
+    for own, step in pairs:
+        if not (step.isdecimal() if isinstance(own, int) else plain_name(own) == plain_name(step)):
+            return None
+    return tuple(int(step) if isinstance(own, int) else own for own, step in pairs)
+
+
+def _dig(value: Any, steps: Route) -> Any:
+    for step in steps:
+        if isinstance(step, int):
+            value = value[step] if isinstance(value, list) and step < len(value) else None
+        else:
+            value = value.get(step) if isinstance(value, dict) else None
+    return value
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, str):
+        return value
+    if isinstance(value, list | dict):
+        raise TypeError(f"{value!r:.60}")
+    return "" if value is None else str(value).lower()  # lower case, as Arrow and JSON spell true

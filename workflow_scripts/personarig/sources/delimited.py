@@ -1,0 +1,94 @@
+"""CSV and TSV files as spreadsheets save them: with any usual separator, and perhaps a title on top."""
+
+import csv
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+from personarig.errors import UserError
+from personarig.sources.columns import Part, Route, batches_of_records, plain_name
+from personarig.sources.text_files import lines
+
+SEPARATORS = ",;\t|"
+NO_SEPARATOR = "\x1f"  # for a file of one column, whose commas are text
+HEADER_WITHIN = 20  # rows that are not blank
+MAX_CELL_CHARS = 2**24
+
+
+class BadQuotingError(UserError):
+    pass
+
+
+@dataclass(frozen=True)
+class Header:
+    separator: str
+    line: int
+    names: list[str]
+
+    @property
+    def filled(self) -> int:
+        return sum(map(bool, self.names))
+
+
+def open_delimited(path: Path, expected: Collection[str]) -> Part:
+    """`expected` holds the names that the caller looks for, which tell the header from a title."""
+    csv.field_size_limit(MAX_CELL_CHARS)
+    header = _find_header(path, {plain_name(name) for name in expected})
+    routes: list[Route] = [(name,) for name in header.names if name]
+    return Part(str(path), routes, lambda names: batches_of_records(_records(path, header), names))
+
+
+def _rows(path: Path, separator: str) -> Iterator[tuple[int, list[str]]]:
+    """The rows that are not blank, each with the line on which it starts."""
+    reader = csv.reader(lines(path), delimiter=separator, skipinitialspace=True, strict=True)
+    line = 1
+    try:
+        for cells in reader:
+            if any(cell.strip() for cell in cells):
+                yield line, cells
+            line = reader.line_num + 1
+    except csv.Error as error:
+        raise BadQuotingError(
+            f"{path}, line {line}: cannot tell where a cell ends ({error}). "
+            'Put a cell that holds a quote in quotes, and double the inner ones: "say ""hi""".'
+        ) from error
+
+
+def _possible_headers(path: Path, separator: str) -> Iterator[Header]:
+    """The first rows that only titles precede. A title has one filled cell, or fewer than the header."""
+    widest = 0
+    with suppress(BadQuotingError):  # as is likely with the wrong separator
+        for line, cells in islice(_rows(path, separator), HEADER_WITHIN):
+            header = Header(separator, line, [cell.strip() for cell in cells])
+            if widest <= 1 or header.filled > widest:
+                yield header
+            widest = max(widest, header.filled)
+
+
+def _find_header(path: Path, expected: set[str]) -> Header:
+    def merit(header: Header) -> tuple[int, int, int]:
+        known = len(expected & set(map(plain_name, header.names)))
+        return known, -header.line, len(header.names)
+
+    found = [header for separator in SEPARATORS for header in _possible_headers(path, separator)]
+    if not found:
+        next(_rows(path, SEPARATORS[0]), None)  # names the fault, if there is one
+        return Header(NO_SEPARATOR, 0, [])
+    best = max(found, key=merit)
+    return best if len(best.names) > 1 else Header(NO_SEPARATOR, best.line, best.names)
+
+
+def _records(path: Path, header: Header) -> Iterator[dict[str, str]]:
+    width = max(position for position, name in enumerate(header.names, 1) if name)
+    for line, cells in _rows(path, header.separator):
+        if line <= header.line or cells == header.names:  # joined exports repeat their header
+            continue
+        if len(cells) < width or any(cell.strip() for cell in cells[len(header.names) :]):
+            raise UserError(
+                f"{path}, line {line}: {len(cells)} cells, but the header on line {header.line} has {width}. "
+                f"Remove the line if it is a note, and put a cell that holds {header.separator!r} or a line "
+                "break in quotes."
+            )
+        yield dict(zip(header.names, cells, strict=False))
