@@ -1,0 +1,73 @@
+"""LoRA adapters in PEFT's format, put on a loaded model for a while and taken off without a trace."""
+
+import contextlib
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import torch
+from peft import LoraConfig, get_peft_model, get_peft_model_state_dict, set_peft_model_state_dict
+from safetensors.torch import load_file, save_file
+
+from personarig.engine.model import Model
+from personarig.engine.origin import hub_name
+
+RESULTS_VERSION = 1
+
+PROJECTIONS = ["q_proj", "k_proj", "v_proj", "o_proj", "gate_proj", "up_proj", "down_proj"]
+CONFIG_FILE, WEIGHTS_FILE = "adapter_config.json", "adapter_model.safetensors"
+
+
+@contextlib.contextmanager
+def _attached(model: Model, config: LoraConfig) -> Iterator[Any]:
+    adapter: Any = get_peft_model(model.network, config).eval()
+    for module in adapter.modules():
+        if hasattr(module, "cast_input_dtype_enabled"):
+            module.cast_input_dtype_enabled = False  # autocast would only cast the input back
+    try:
+        yield adapter
+    finally:
+        adapter.unload().eval()
+
+
+def new_adapter(
+    model: Model, *, rank: int, alpha: float, dropout: float, rank_stabilised: bool, seed: int
+) -> contextlib.AbstractContextManager[Any]:
+    """The seed fixes the first weights and the dropout after them, whatever the process ran before."""
+    torch.manual_seed(seed)
+    config = LoraConfig(
+        r=rank,
+        lora_alpha=alpha,  # type: ignore[arg-type]
+        lora_dropout=dropout,
+        use_rslora=rank_stabilised,
+        target_modules=PROJECTIONS,
+        task_type="CAUSAL_LM",
+    )
+    return _attached(model, config)
+
+
+@contextlib.contextmanager
+def saved_adapter(model: Model, folder: Path) -> Iterator[None]:
+    config = LoraConfig.from_pretrained(str(folder))
+    config.base_model_name_or_path = None
+    weights = load_file(folder / WEIGHTS_FILE)
+    with _attached(model, config) as adapter:
+        # PEFT would only warn, and the adapter would have no effect.
+        if weights.keys() != _weights(adapter).keys():
+            raise ValueError(f"the adapter in {folder} was not made for this model")
+        set_peft_model_state_dict(adapter, weights)
+        yield
+
+
+def save_adapter(adapter: Any, base: Path | str, folder: Path) -> None:
+    """Unlike `save_pretrained`, this gives equal bytes in every process and names no local path."""
+    name, revision = hub_name(base)
+    config = adapter.active_peft_config.to_dict()
+    config |= {"base_model_name_or_path": name, "revision": revision, "inference_mode": True}
+    (folder / CONFIG_FILE).write_text(json.dumps(config, indent=1, sort_keys=True, default=sorted) + "\n")
+    save_file(_weights(adapter), folder / WEIGHTS_FILE, metadata={"format": "pt"})
+
+
+def _weights(adapter: Any) -> dict[str, torch.Tensor]:
+    return get_peft_model_state_dict(adapter, save_embedding_layers=False)
