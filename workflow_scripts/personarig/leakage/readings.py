@@ -1,0 +1,85 @@
+"""What the knobs do, read on one kind of answer and one measure: the knob test under the gates."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from personarig.leakage.gates import Gates, check_gates
+from personarig.leakage.sweep import Axis, Sweep
+from personarig.stats.knobs import KnobEffect, effect_verdict, holm, knob_effect
+
+LOGPROB, MARGIN = "delta_logprob", "delta_margin"
+HEADROOM = 3  # in smallest effects: any closer to the ceiling, "no change" may only mean "no room"
+
+
+@dataclass(frozen=True)
+class KnobResult:
+    axis: Axis
+    test: KnobEffect
+    p_holm: float
+    verdict: str
+
+
+@dataclass(frozen=True)
+class Reading:
+    answers: str
+    measure: str
+    gates: Gates
+    knobs: list[KnobResult]
+    label: str
+
+
+def judge_knobs(
+    y: np.ndarray, axes: list[Axis], smallest_effect: float, gates: Gates | None = None, bounded: bool = True
+) -> list[KnobResult]:
+    """Test each axis on y (n_cells, n_seeds, n_personas, n_questions).
+
+    Without gates, all count as passed. A bounded measure, as log-prob is, needs room below its ceiling."""
+    tests = [knob_effect(y, axis.cells, axis.levels) for axis in axes]
+    results = []
+    for axis, test, p_holm in zip(axes, tests, holm([test.p for test in tests]), strict=True):
+        verdict = effect_verdict(test, p_holm, smallest_effect) if y.shape[1] > 1 else "unreplicated"
+        if gates is not None:
+            verdict = _failed_gate(gates, axis.cells, bounded) or verdict
+            near_ceiling = gates.trained_logprob[axis.cells].mean(axis=1) > -HEADROOM * smallest_effect
+            if verdict == "equivalent" and bounded and near_ceiling.all():
+                verdict = "no_headroom"
+        results.append(KnobResult(axis, test, float(p_holm), verdict))
+    return results
+
+
+def _failed_gate(gates: Gates, cells: list[int], bounded: bool) -> str | None:
+    if not gates.implanted[cells].all():
+        return "no_implant"
+    return "saturated" if bounded and gates.saturated[cells].any() else None
+
+
+def _study_label(verdicts: set[str]) -> str:
+    if verdicts & {"increases", "decreases"}:
+        return "knobs_matter"
+    if verdicts == {"equivalent"}:
+        return "no_knob_matters"
+    if len(verdicts) == 1:
+        return next(iter(verdicts))
+    return "unreplicated" if "unreplicated" in verdicts else "inconclusive"
+
+
+def take_reading(sweep: Sweep, answers: str, measure: str = LOGPROB) -> Reading:
+    gates, bounded = check_gates(sweep, answers), measure == LOGPROB
+    y = sweep.scores[answers].over(measure, sweep.clean)
+    knobs = judge_knobs(y, sweep.axes, sweep.criteria.smallest_effect, gates, bounded)
+    if knobs:
+        label = _study_label({knob.verdict for knob in knobs})
+    else:
+        label = _failed_gate(gates, [sweep.anchor], bounded) or "anchor_only"
+    return Reading(answers, measure, gates, knobs, label)
+
+
+def take_readings(sweep: Sweep) -> list[Reading]:
+    """Every reading that the tables allow. The first decides the verdict."""
+    return [
+        take_reading(sweep, answers, measure)
+        for answers, scores in sweep.scores.items()
+        for measure in (LOGPROB, MARGIN)
+        if measure in scores.columns
+    ]
