@@ -1,5 +1,6 @@
 """Where a table keeps its questions: in a named column, or in the shape of a known chat corpus."""
 
+import unicodedata
 from collections.abc import Mapping
 
 from personarig.errors import UserError
@@ -54,7 +55,9 @@ def first_turn(row: Mapping[str, str]) -> str | None:
     text, speaker = row["text"], row.get("speaker", "user")
     if speaker.lower() == "system":
         text, speaker = row.get("next_text", ""), row.get("next_speaker", "")
-    return text.strip() if speaker.lower() in ASKERS and not row.get("parent") else None
+    if speaker.lower() not in ASKERS or row.get("parent"):
+        return None
+    return unicodedata.normalize("NFC", text.strip())  # an accent has two spellings, which look the same
 
 
 def is_flagged(row: Mapping[str, str]) -> bool:
