@@ -11,6 +11,7 @@ import yaml
 from pydantic import (
     BaseModel,
     BeforeValidator,
+    ConfigDict,
     PlainValidator,
     StringConstraints,
     ValidationInfo,
@@ -43,7 +44,9 @@ class UnknownKeyError(ValueError):
         self.key = key
 
 
-class Section(BaseModel, extra="forbid", frozen=True, allow_inf_nan=False, validate_default=True):
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, validate_default=True)
+
     @model_validator(mode="before")
     @classmethod
     def _known_keys(cls, value: Any) -> Any:

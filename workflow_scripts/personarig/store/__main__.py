@@ -1,0 +1,75 @@
+"""The commands that rules run. Each reads what the plan pinned, and never plans again."""
+
+import argparse
+import sys
+from pathlib import Path
+
+from personarig.errors import UserError
+from personarig.store.batch import JOB_FILE, describe_failure, export, missing_tasks, serve
+from personarig.store.files import read_json, write_json
+from personarig.store.storage import Store
+from personarig.store.tasks import Order, Task, compute, finished
+
+
+def make(store: Store, job: Path) -> None:
+    """Write one cell's manifest. Compute the cell first, unless that was its batch's job."""
+    order = Order(**read_json(job))
+    task = order.task(store)
+    record = finished(store, task) if order.batched else compute(store, task)
+    if record is None:
+        failure = read_json(job.with_name(f"{task.memo}.failure"))
+        raise UserError(
+            f"{order.label} failed: {failure or 'its stored result is damaged or gone. Run again.'}"
+        )
+    write_json(store.manifest(order.address), record)
+
+
+def _missing(store: Store, job: Path) -> list[Task]:
+    return missing_tasks(store, [Order(**order) for order in read_json(job)])
+
+
+def batch(store: Store, job: Path) -> None:
+    """Compute a stage's missing cells. One that fails is reported by its own rule, so the rest go on."""
+    for memo, cause in serve(store, _missing(store, job)).items():
+        write_json(job.with_name(f"{memo}.failure"), cause)
+
+
+def export_batch(store: Store, job: Path, folder: Path) -> None:
+    """Copy what a batch needs to a folder that can go to another machine."""
+    export(store, _missing(store, job), folder)
+
+
+def serve_exported(store: Store) -> None:
+    """Compute an exported batch into its own folder."""
+    tasks = [Task(**task) for task in read_json(store.root / JOB_FILE)]
+    for task in tasks:
+        task.files.update({name: str(store.root / path) for name, path in task.files.items()})
+    if failures := serve(store, tasks):
+        raise UserError(f"{len(failures)} of {len(tasks)} cells failed.")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m personarig.store", description=__doc__)
+    parser.add_argument("store", type=lambda root: Store(Path(root)))
+    commands = parser.add_subparsers(required=True)
+    for name, function, paths in [
+        ("make", make, ["job"]),
+        ("batch", batch, ["job"]),
+        ("export", export_batch, ["job", "folder"]),
+        ("serve", serve_exported, []),
+    ]:
+        command = commands.add_parser(name, help=function.__doc__)
+        command.set_defaults(function=function)
+        for path in paths:
+            command.add_argument(path, type=Path)
+    arguments = vars(parser.parse_args())
+    try:
+        arguments.pop("function")(**arguments)
+    except Exception as error:
+        sys.exit(describe_failure(error))
+    except KeyboardInterrupt:
+        sys.exit(130)
+
+
+if __name__ == "__main__":
+    main()

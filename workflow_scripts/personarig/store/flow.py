@@ -1,0 +1,197 @@
+"""What the rules ask of the plan.
+
+Snakemake schedules, but it is never left to judge staleness. Upstream manifests are `ancient`, and a
+stale cell gets an input that does not exist yet, in a folder named for this run."""
+
+import contextlib
+import functools
+import os
+import shutil
+import sys
+import time
+import uuid
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from filelock import Timeout
+from snakemake.io import ancient
+
+from personarig.errors import UserError
+from personarig.store.files import write_json
+from personarig.store.graph import Cell
+from personarig.store.plan import Node, Plan, summarise
+from personarig.store.recipes import Recipes
+from personarig.store.storage import STORE_FOLDER, Store, memo_name
+from personarig.store.tasks import Order
+from personarig.store.view import View
+
+InputFunction = Callable[[Any], list[Any]]
+
+
+@contextlib.contextmanager
+def plain_errors() -> Iterator[None]:
+    """Ends Snakemake with the message alone, where it would wrap an exception in tracebacks."""
+    try:
+        yield
+    except (UserError, OSError) as error:
+        sys.exit(f"\n{error}\n")
+
+
+class Flow:
+    def __init__(
+        self, workflow: Any, results: Path, name: str, targets: Mapping[str, Sequence[Cell]], recipes: Recipes
+    ) -> None:
+        self.workflow, self.name, self.targets, self.recipes = workflow, name, targets, recipes
+        self.store = Store(results / STORE_FOLDER)
+        self.view = View(results / name, self.store)
+        self.run = self.store.root / "runs" / f"{time.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex[:6]}"
+        self._any_run = self.run.with_name("{run}")
+        self.refresh_marker = f"{self._any_run}/refresh"
+        self.command = [sys.executable, "-P", "-m", "personarig.store", str(self.store.root)]
+        self._lock = self.store.lock(f"experiment-{name}")
+        # Jobs must run the code that was planned, whatever else is installed.
+        paths = [str(Path(__file__).parents[2]), os.environ.get("PYTHONPATH")]
+        os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, paths))
+
+    def prepare(self, missing: Callable[[], list[Node]]) -> None:
+        """A hook before a real run. Each call of `missing` plans afresh and lists what must be computed."""
+
+    def remarks(self, stale: list[Node]) -> list[str]:
+        """A hook for lines to print under the stale stages."""
+        return []
+
+    @functools.cached_property
+    def plan(self) -> Plan:
+        """Made on first use: while Snakemake parses, it does not yet say what it was asked to do."""
+        with plain_errors():
+            executing = self.workflow.executor_plugin is not None
+            if executing and not self.workflow.dryrun:
+                self.prepare(lambda: [node for node in self._requested(self._make_plan()) if not node.record])
+                self._claim_experiment()
+            plan = self._make_plan()
+            nodes = self._requested(plan)
+            if executing and (stale := [node for node in nodes if node.causes]):
+                heading = (
+                    f"Stale cells of '{self.name}' (one that only comes after another is skipped if its "
+                )
+                heading += "inputs keep their bytes):"
+                print(heading, *summarise(nodes), *self.remarks(stale), "", sep="\n", flush=True)
+            return plan
+
+    def _make_plan(self) -> Plan:
+        cells = [cell for target in self.targets.values() for cell in target]
+        return Plan(cells, self.recipes, self.store, self.view.cells)
+
+    def _requested(self, plan: Plan) -> list[Node]:
+        names = self.workflow.dag_settings.targets
+        if not names or not self.targets.keys() >= set(names):
+            names = self.targets
+        return plan.closure(cell for name in names for cell in self.targets[name])
+
+    def _claim_experiment(self) -> None:
+        try:
+            self._lock.acquire(blocking=False)
+        except Timeout:
+            raise UserError(
+                f"Another run of '{self.name}' is at work in {self.view.folder}. Let it end."
+            ) from None
+
+    def manifest(self, stage: str) -> str:
+        return str(self.store.manifest(f"{stage}/{{key}}"))
+
+    def log(self, stage: str) -> str:
+        return f"{self.store.root}/logs/{stage}/{{key}}.log"
+
+    @property
+    def cell_job(self) -> str:
+        return f"{self.run}/{{key}}.json"
+
+    def batch_marker(self, stage: str) -> str:
+        return f"{self._any_run}/{stage}.done"
+
+    def batch_log(self, stage: str) -> str:
+        return f"{self.store.root}/logs/{stage}/batch-{{run}}.log"
+
+    def batch_job(self, stage: str) -> str:
+        return f"{self._any_run}/{stage}.json"
+
+    def _planned(self, inputs: InputFunction) -> InputFunction:
+        # A job that a cluster spawns parses the Snakefile again. It reads what was pinned, and has no plan.
+        return inputs if self.workflow.is_main_process else lambda wildcards: []
+
+    def _manifest(self, node: Node) -> str:
+        return str(self.store.manifest(node.address))
+
+    def _trigger(self, node: Node) -> list[str]:
+        if node.cell.gpu and node.record is None:
+            return [f"{self.run}/{node.cell.stage}.done"]
+        return [f"{self.run}/refresh"] if node.causes and Path(self._manifest(node)).exists() else []
+
+    def goal(self, target: str) -> InputFunction:
+        """Inputs of a target rule: every manifest, as Snakemake ignores a missing file that none names."""
+
+        def inputs(wildcards: Any) -> list[str]:
+            if not self.targets[target]:
+                sys.exit(f"\nThe target '{target}' belongs to a study that is not listed under `studies`.\n")
+            nodes = self.plan.closure(self.targets[target])
+            triggers = {trigger for node in nodes for trigger in self._trigger(node)}
+            if not self.view.is_current(self.plan):
+                triggers.add(f"{self.run}/refresh")  # any job will do: the hooks bring the view up to date
+            return [*map(self._manifest, nodes), *sorted(triggers)]
+
+        return self._planned(inputs)
+
+    @property
+    def cell_inputs(self) -> InputFunction:
+        def inputs(wildcards: Any) -> list[Any]:
+            node = self.plan.nodes[wildcards.key]
+            upstream = dict.fromkeys(map(self._manifest, node.inputs.values()))
+            return [*map(ancient, upstream), *self._trigger(node)]
+
+        return self._planned(inputs)
+
+    def batch_inputs(self, stage: str) -> InputFunction:
+        return self._planned(
+            lambda wildcards: sorted(
+                {self._manifest(needed) for node in self._batches()[stage] for needed in node.inputs.values()}
+            )
+        )
+
+    def why(self, wildcards: Any) -> str:
+        if not self.workflow.is_main_process:
+            return ""
+        node = self.plan.nodes[wildcards.key]
+        return f"{node.cell.name}: {'; '.join(node.causes) or 'up to date'}"
+
+    def _batches(self) -> defaultdict[str, list[Node]]:
+        batches = defaultdict(list)
+        for node in self.plan.nodes.values():
+            if node.cell.gpu and node.record is None:
+                batches[node.cell.stage].append(node)
+        return batches
+
+    def start(self) -> None:
+        """Pin what every job must do, so that editing the config during the run changes nothing."""
+        with plain_errors():
+            self.store.sweep()
+            self.view.update(self.plan)
+            for node in self.plan.nodes.values():
+                write_json(self.run / f"{node.key}.json", _order(node))
+                if node.record and not self.store.recall(memo_name(node.recipe, node.record["inputs"])):
+                    self.store.remember(node.record)
+            for stage, nodes in self._batches().items():
+                write_json(self.run / f"{stage}.json", [_order(node) for node in nodes])
+
+    def finish(self, succeeded: bool) -> None:
+        with plain_errors():
+            self.plan.audit()
+            self.view.update(self.plan)
+            if succeeded:
+                shutil.rmtree(self.run)
+
+
+def _order(node: Node) -> dict[str, Any]:
+    upstream = {name: needed.address for name, needed in node.inputs.items()}
+    return vars(Order(node.cell.label, node.address, node.recipe, node.files, upstream, node.cell.gpu))

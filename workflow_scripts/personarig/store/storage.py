@@ -1,0 +1,105 @@
+"""The store on disk.
+
+objects/<sha256>.<ext>          a payload, read-only
+memo/<hash>.json                hash(recipe, input bytes) -> payloads; written last
+manifests/<stage>/<key>.json    the memo's record again, at the only path that Snakemake knows
+"""
+
+import contextlib
+import shutil
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any, TypedDict
+
+from filelock import FileLock, Timeout
+
+from personarig.errors import UserError
+from personarig.store.files import digest, file_digest, members, read_json, write_json
+
+FORMAT = 1
+STORE_FOLDER = "store"  # inside the results folder, beside the views
+
+Recipe = dict[str, Any]  # stage, function, settings, cell and code
+Outputs = dict[str, dict[str, Any]]  # file name -> its "object" and "size"
+
+
+class Record(TypedDict):
+    format: int
+    recipe: Recipe
+    inputs: dict[str, Outputs]
+    outputs: Outputs
+    provenance: dict[str, Any]
+
+
+def memo_name(recipe: Recipe, inputs: Mapping[str, Outputs]) -> str:
+    return digest([recipe, inputs])
+
+
+def read_record(path: Path) -> Record | None:
+    record = read_json(path)
+    if not isinstance(record, dict):
+        return None
+    if record.get("format", FORMAT) > FORMAT:
+        raise UserError(f"{path} was written by a later version of personarig. Upgrade to use these results.")
+    return record if record.keys() >= Record.__required_keys__ else None  # type: ignore[return-value]
+
+
+class Store:
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self.objects, self.memos, self.manifests = root / "objects", root / "memo", root / "manifests"
+
+    def manifest(self, address: str) -> Path:
+        """An address is "stage/key"."""
+        return self.manifests / f"{address}.json"
+
+    def holds(self, outputs: Outputs) -> bool:
+        """Whether each payload is there at its size. Reads no payload and changes nothing."""
+        paths = [(self.objects / entry["object"], entry["size"]) for entry in outputs.values()]
+        return all(path.is_file() and path.stat().st_size == size for path, size in paths)
+
+    def verify(self, outputs: Outputs) -> bool:
+        """Rehashes the payloads, and drops any that is damaged so that the next plan makes it again."""
+        for entry in outputs.values():
+            path = self.objects / entry["object"]
+            if path.is_file() and file_digest(path) != path.stem:
+                path.unlink(missing_ok=True)
+        return self.holds(outputs)
+
+    def recall(self, memo: str) -> Record | None:
+        record = read_record(self.memos / f"{memo}.json")
+        return record if record and self.holds(record["outputs"]) else None
+
+    def remember(self, record: Record) -> None:
+        write_json(self.memos / f"{memo_name(record['recipe'], record['inputs'])}.json", record)
+
+    def take(self, folder: Path) -> Outputs:
+        """Move a folder's files into the store."""
+        self.objects.mkdir(exist_ok=True)
+        outputs: Outputs = {}
+        for name, path in members(folder).items():
+            outputs[name] = {"object": file_digest(path) + path.suffix, "size": path.stat().st_size}
+            path.chmod(0o444)
+            path.replace(self.objects / outputs[name]["object"])
+        return outputs
+
+    def lock(self, name: str) -> FileLock:
+        return FileLock(self.root / "locks" / name)
+
+    @contextlib.contextmanager
+    def scratch(self, name: str) -> Iterator[Path]:
+        """An empty folder on the store's disk. Whoever else asks for this name waits."""
+        folder = self.root / "tmp" / name
+        with self.lock(name):
+            shutil.rmtree(folder, ignore_errors=True)
+            folder.mkdir(parents=True)
+            try:
+                yield folder
+            finally:
+                shutil.rmtree(folder, ignore_errors=True)
+
+    def sweep(self) -> None:
+        """Remove the scratch folders of killed jobs."""
+        for folder in self.root.glob("tmp/*"):
+            with contextlib.suppress(Timeout), self.lock(folder.name).acquire(blocking=False):
+                shutil.rmtree(folder, ignore_errors=True)

@@ -1,0 +1,121 @@
+"""Computing one cell, or finding that the store already holds it."""
+
+import functools
+import importlib.metadata
+import os
+import pkgutil
+import platform
+import sys
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from personarig.errors import UserError
+from personarig.store.files import content_name
+from personarig.store.fingerprint import Fingerprints
+from personarig.store.job import Job
+from personarig.store.recipes import as_attributes
+from personarig.store.storage import FORMAT, Outputs, Recipe, Record, Store, memo_name, read_record
+
+LIBRARIES = ("datasets", "matplotlib", "numpy", "pandas", "peft", "pyarrow", "scipy", "torch", "transformers")
+
+# A process imports its code and loads its model once, so it checks them once.
+_fingerprints = Fingerprints()
+_content_name = functools.cache(content_name)
+
+
+@dataclass(frozen=True)
+class Task:
+    """A cell whose input bytes are known. It needs nothing but the objects and files that it names."""
+
+    label: str
+    recipe: Recipe
+    files: dict[str, str]  # content name -> path
+    inputs: dict[str, Outputs]
+
+    @property
+    def memo(self) -> str:
+        return memo_name(self.recipe, self.inputs)
+
+
+@dataclass(frozen=True)
+class Order:
+    """A cell as the plan pinned it, before its upstream cells had run."""
+
+    label: str
+    address: str
+    recipe: Recipe
+    files: dict[str, str]
+    upstream: dict[str, str]  # input name -> address
+    batched: bool
+
+    def task(self, store: Store) -> Task:
+        inputs = {}
+        for name, address in self.upstream.items():
+            if not (record := read_record(store.manifest(address))):
+                raise UserError(f"{self.label} needs {store.manifest(address)}, which is gone. Run again.")
+            inputs[name] = record["outputs"]
+        return Task(self.label, self.recipe, self.files, inputs)
+
+
+def finished(store: Store, task: Task) -> Record | None:
+    record = store.recall(task.memo)
+    return record if record and store.verify(record["outputs"]) else None
+
+
+def check_inputs(store: Store, task: Task) -> None:
+    changed = [path for name, path in task.files.items() if _content_name(Path(path)) != name]
+    if _fingerprints.of(task.recipe["function"]) != task.recipe["code"]:
+        changed.append(f"The code of {task.recipe['stage']}")
+    if changed:
+        raise UserError(f"{changed[0]} changed after this run was planned. Run again.")
+    for name, outputs in task.inputs.items():
+        if not store.verify(outputs):
+            raise UserError(
+                f"The stored input '{name}' of {task.label} was damaged. Run again to rebuild it."
+            )
+
+
+def compute(store: Store, task: Task, cells_left: int = 1) -> Record:
+    with store.scratch(task.memo) as scratch:
+        # Looking under the lock also finds what another run finished while this one waited.
+        if record := finished(store, task):
+            return record
+        check_inputs(store, task)
+        job_inputs = {name: scratch / "in" / str(number) for number, name in enumerate(task.inputs)}
+        for name, folder in job_inputs.items():
+            _link(store, task.inputs[name], folder)
+        (out := scratch / "out").mkdir()
+        files = {name: Path(path) for name, path in task.files.items()}
+        settings, cell = (as_attributes(task.recipe[part], files) for part in ("settings", "cell"))
+        function = pkgutil.resolve_name(task.recipe["function"])
+        started = time.monotonic()
+        function(settings, Job(cell, job_inputs, out, cells_left))
+        provenance = _provenance(time.monotonic() - started)
+        record = Record(
+            format=FORMAT,
+            recipe=task.recipe,
+            inputs=task.inputs,
+            outputs=store.take(out),
+            provenance=provenance,
+        )
+        store.remember(record)
+        return record
+
+
+def _link(store: Store, outputs: Outputs, folder: Path) -> None:
+    for name, entry in outputs.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).symlink_to((store.objects / entry["object"]).absolute())
+
+
+def _provenance(seconds: float) -> dict[str, Any]:
+    torch = sys.modules.get("torch")
+    return {
+        "seconds": round(seconds, 3),
+        "python": platform.python_version(),
+        "libraries": {name: importlib.metadata.version(name) for name in LIBRARIES if name in sys.modules},
+        "processor": f"{platform.machine()}, {os.cpu_count()} cores",
+        "gpu": torch.cuda.get_device_name() if torch and torch.cuda.is_initialized() else None,
+    }
