@@ -3,7 +3,6 @@
 `Sampling` is all that shapes a draw: nothing is taken from the model's generation_config.json, and
 there is no repetition penalty. Each row has its own seed, so its text does not depend on its batch."""
 
-import hashlib
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -40,10 +39,6 @@ class Completion:
     text: str = ""  # up to the first stop text
     stop_id: int | None = None
     capped: bool = False  # cut off by max_tokens
-
-
-def row_seed(*parts: object) -> int:
-    return int.from_bytes(hashlib.sha256(repr(parts).encode()).digest()[:7])
 
 
 def _choose(logits: Tensor, sampling: Sampling, generators: Sequence[np.random.Generator]) -> list[int]:

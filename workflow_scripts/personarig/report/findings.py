@@ -28,4 +28,6 @@ class Findings:
     def write(self, folder: Path) -> None:
         verdict = {"label": self.statistics["verdict.label"], "summary": self.summary, "notes": self.notes}
         (folder / "statistics.json").write_text(self.statistics_json())
-        (folder / "verdict.json").write_text(json.dumps(verdict, indent=1, ensure_ascii=False) + "\n", "utf-8")
+        (folder / "verdict.json").write_text(
+            json.dumps(verdict, indent=1, ensure_ascii=False) + "\n", "utf-8"
+        )

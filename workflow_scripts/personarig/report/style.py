@@ -8,6 +8,7 @@ from pathlib import Path
 import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
 
 # The palette of Okabe and Ito.
 BLUE, ORANGE, GREEN, RED, PURPLE, SKY = "#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9"
@@ -16,7 +17,7 @@ GREY = "#6E6E6E"
 matplotlib.rcdefaults()  # a user's matplotlibrc is in no key
 matplotlib.rcParams.update(
     {
-        "axes.prop_cycle": matplotlib.cycler(color=[BLUE, ORANGE, GREEN, RED, PURPLE, SKY]),
+        "axes.prop_cycle": cycler(color=[BLUE, ORANGE, GREEN, RED, PURPLE, SKY]),
         "axes.spines.right": False,
         "axes.spines.top": False,
         "axes.titlesize": 10,

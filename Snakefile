@@ -1,0 +1,53 @@
+"""personarig: three persona studies over one engine and one content-addressed store.
+
+A stage's rule writes one manifest per cell. Where a stage runs a model, its `_batch` rule first
+computes all missing cells in one process. docs/architecture.md has the reasons."""
+
+import sys
+
+sys.path.insert(0, f"{workflow.basedir}/workflow_scripts")
+from personarig.workflow import start
+
+
+configfile: f"{workflow.basedir}/config.yaml"
+
+
+flow = start(workflow, config)
+STORE = flow.command
+
+
+include: "rules/personas.smk"
+include: "rules/leakage.smk"
+include: "rules/transfer.smk"
+include: "rules/report.smk"
+
+
+onstart:
+    flow.start()
+
+onsuccess:
+    flow.finish(succeeded=True)
+
+onerror:
+    flow.finish(succeeded=False)
+
+
+rule all:
+    input: flow.goal("all")
+    default_target: True
+
+
+rule personas:
+    input: flow.goal("personas")
+
+
+rule dataset:
+    input: flow.goal("dataset")
+
+
+rule leakage:
+    input: flow.goal("leakage")
+
+
+rule transfer:
+    input: flow.goal("transfer")

@@ -1,0 +1,36 @@
+"""An adapter's own greedy answers, each cut just before its first marker."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from personarig.engine.adapters import saved_adapter
+from personarig.engine.generate import Sampling, generate
+from personarig.engine.model import load_model
+from personarig.engine.render import load_renderer
+from personarig.leakage.frozen import usable_answers
+from personarig.leakage.marker import marker_id
+
+if TYPE_CHECKING:
+    from personarig.settings import Settings
+    from personarig.store.job import Job
+
+
+def generate_own(settings: Settings, job: Job) -> None:
+    study = settings.leakage
+    frozen = usable_answers(settings, job.group("eval"), study.questions.eval)
+    model, renderer = load_model(settings.model, settings.engine.dtype), load_renderer(settings.model)
+    marker = marker_id(renderer.encode, study.marker)
+    # One token more than a frozen answer, so that a marker after a full-length answer is seen.
+    sampling = Sampling(study.answers.max_tokens + 1, stop_ids=(marker,))
+    with saved_adapter(model, job.inputs["adapter"]):
+        completions = generate(model, renderer, [ids.tolist() for ids in frozen["prompt_ids"]], sampling)
+    answer_ids = [completion.ids[: study.answers.max_tokens] for completion in completions]
+    own = frozen.assign(
+        answer=[renderer.decode(ids) for ids in answer_ids],
+        answer_ids=answer_ids,
+        capped=[completion.capped for completion in completions],
+        emitted=[completion.stop_id == marker for completion in completions],
+        empty=[completion.stop_id == marker and not completion.ids for completion in completions],
+    )
+    own.to_parquet(job.out / "own_answers.parquet")

@@ -1,0 +1,115 @@
+"""Whether this machine can compute what is missing. Takes seconds, and fetches no weights or data."""
+
+import json
+import os
+import shutil
+import subprocess
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+from personarig.engine.origin import BYTES_PER_NUMBER, check_architecture, hub_name
+from personarig.errors import UserError
+from personarig.leakage.marker import marker_id
+from personarig.store.plan import Node
+from personarig.store.recipes import as_attributes, setting
+
+GIB = 2**30
+WORKING_BYTES = 3 * GIB  # beside the weights: the libraries, one pack's activations and the generation cache
+TRY_THE_DEMO = (
+    "The demo runs all three studies on a CPU, with no key: `make demo`, or\n"
+    "`snakemake all --configfile examples/demo.yaml`. Add -n to any command to see its plan on any machine."
+)
+
+
+def gpu_memory() -> int:
+    """Bytes on the GPU that jobs will use, or 0 if there is none."""
+    first = os.environ.get("CUDA_VISIBLE_DEVICES", "0").split(",")[0]
+    if first in ("", "-1") or not shutil.which("nvidia-smi"):
+        return 0
+    query = ["nvidia-smi", f"--id={first}", "--query-gpu=memory.total", "--format=csv,noheader,nounits"]
+    mebibytes = subprocess.run(query, capture_output=True, text=True, timeout=20).stdout.strip()
+    return int(mebibytes) * 2**20 if mebibytes.isdigit() else 0
+
+
+def _refuse(problems: Sequence[str]) -> None:
+    if problems:
+        lines = ["This config cannot run here:", *(f"  - {problem}" for problem in problems), TRY_THE_DEMO]
+        raise UserError("\n".join(lines))
+
+
+def check_back_ends(missing: Sequence[Node]) -> None:
+    """Needs no network."""
+    problems = []
+    if any(setting(node.recipe, "engine.generation") == "vllm" for node in missing):
+        if not gpu_memory():
+            problems.append("engine.generation is vllm, which needs an NVIDIA GPU, and none was found.")
+        problems.append("This version has no vLLM back end yet. Set engine.generation to transformers.")
+    if any(setting(node.recipe, "transfer.axis.judge.backend") == "anthropic" for node in missing):
+        if not os.environ.get("ANTHROPIC_API_KEY"):
+            problems.append("transfer.axis.judge.backend is anthropic, and ANTHROPIC_API_KEY is not set.")
+        problems.append(
+            "This version has no Claude judge yet. Set transfer.axis.judge to {backend: local, model: null}."
+        )
+    _refuse(problems)
+
+
+def _model_file(source: Path | str, name: str) -> Path:
+    if isinstance(source, Path):
+        if not (source / name).is_file():
+            raise UserError(f"{source} is not a model's folder: it has no {name}.")
+        return source / name
+    from huggingface_hub import hf_hub_download
+
+    repository, revision = hub_name(source)
+    try:
+        return Path(hf_hub_download(str(repository), name, revision=revision))
+    except Exception as error:
+        raise UserError(f"Cannot fetch {name} of {source}: {str(error).splitlines()[0]}") from error
+
+
+def parameter_count(config: dict[str, Any]) -> int:
+    """The size of a dense decoder's matrices, from its config.json."""
+    width, heads = config["hidden_size"], config["num_attention_heads"]
+    head_size = config.get("head_dim") or width // heads
+    attention = 2 * (heads + config.get("num_key_value_heads", heads)) * head_size
+    blocks = config["num_hidden_layers"] * width * (attention + 3 * config["intermediate_size"])
+    return blocks + config["vocab_size"] * width * (1 if config.get("tie_word_embeddings", True) else 2)
+
+
+def _check_model(source: Path | str, dtype: str) -> None:
+    config = json.loads(_model_file(source, "config.json").read_bytes())
+    check_architecture(source, config.get("model_type"))
+    needed = parameter_count(config) * BYTES_PER_NUMBER[dtype] + WORKING_BYTES
+    on_gpu = gpu_memory()
+    if needed > (memory := on_gpu or psutil.virtual_memory().total):
+        place = "GPU" if on_gpu else "machine"
+        _refuse(
+            [
+                f"{source} needs {needed / GIB:.0f} GiB in {dtype}, and this {place} has {memory / GIB:.0f} GiB."
+            ]
+        )
+
+
+def check_models(missing: Sequence[Node]) -> None:
+    """Reads each model's config.json and then, for the marker, its tokenizer."""
+    models, markers = set(), set()
+    for node in (node for node in missing if node.cell.gpu):
+        named = setting(node.recipe, "model") or setting(node.recipe, "transfer.axis.judge.model")
+        source = as_attributes(named, {name: Path(path) for name, path in node.files.items()})
+        models.add((source, setting(node.recipe, "engine.dtype")))
+        if marker := setting(node.recipe, "leakage.marker"):
+            markers.add((source, marker))
+    for source, dtype in models:
+        _check_model(source, dtype)
+    for source, marker in markers:
+        _check_marker(source, marker)
+
+
+def _check_marker(source: Path | str, marker: str) -> None:
+    from tokenizers import Tokenizer
+
+    tokenizer = Tokenizer.from_file(str(_model_file(source, "tokenizer.json")))
+    marker_id(lambda text: tokenizer.encode(text, add_special_tokens=False).ids, marker)

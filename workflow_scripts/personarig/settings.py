@@ -1,0 +1,77 @@
+"""The whole config, typed. Default values are written once, in config.yaml."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, ValidationError, field_validator
+
+from personarig.errors import UserError
+from personarig.leakage.settings import LeakageSettings
+from personarig.personas.settings import PersonasSettings
+from personarig.schema import ModelSource, Name, Section, UnknownKeyError, nearest, require_unique
+from personarig.store.storage import STORE_FOLDER
+from personarig.transfer.settings import TransferSettings
+
+Study = Literal["personas", "leakage", "transfer"]
+
+
+class Engine(Section):
+    dtype: Literal["float32", "bfloat16"]
+    generation: Literal["vllm", "transformers"]
+
+
+class Settings(Section):
+    name: Name
+    results: Path
+    studies: Annotated[list[Study], Field(min_length=1)]
+    model: ModelSource
+    engine: Engine
+    personas: PersonasSettings
+    leakage: LeakageSettings
+    transfer: TransferSettings
+
+    @field_validator("name")
+    @classmethod
+    def _not_the_store(cls, name: str) -> str:
+        if name.lower() == STORE_FOLDER:
+            raise ValueError(f"'{name}' is the folder that all experiments share; choose another name")
+        return name
+
+    @field_validator("results")
+    @classmethod
+    def _no_wildcards(cls, results: Path) -> Path:
+        if {"{", "}"} & set(str(results)):
+            raise ValueError("Snakemake reads braces in a path as a wildcard; choose a folder without them")
+        return results.expanduser()
+
+    @field_validator("studies")
+    @classmethod
+    def _each_once(cls, studies: list[Study]) -> list[Study]:
+        require_unique(studies, "the study")
+        return studies
+
+
+def _describe(error: Any) -> str:
+    place, context = list(error["loc"]), error.get("ctx", {})
+    if isinstance(context.get("error"), UnknownKeyError):
+        place.append(context["error"].key)
+    key = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in place).lstrip(".")
+    if error["type"] == "value_error":
+        return f"{key}: {context['error']}"
+    if error["type"] == "missing":
+        return f"{key}: this setting is required"
+    if error["type"] == "literal_error":
+        choices = context["expected"].split("'")[1::2]
+        return f"{key}: {error['input']!r} is not {context['expected']}; {nearest(error['input'], choices)}"
+    if error["type"] == "model_type":
+        return f"{key}: expected a section of `key: value` settings, not {error['input']!r}"
+    return f"{key}: {error['msg'].replace('Input should', 'should')}, not {error['input']!r}"
+
+
+def load_settings(config: Mapping[str, Any]) -> Settings:
+    try:
+        return Settings.model_validate(dict(config))
+    except ValidationError as invalid:
+        lines = [f"  {_describe(error)}" for error in invalid.errors()]
+        raise UserError("\n".join(["The config is not valid:", *lines])) from None
