@@ -8,3 +8,4 @@ rerun-triggers: [mtime]  # the planner decides what is stale; the other triggers
 rerun-incomplete: true
 keep-going: true
 scheduler: greedy
+quiet: [host, reason]  # the planner gives the real reasons

@@ -86,11 +86,8 @@ def _check_model(source: Path | str, dtype: str) -> None:
     on_gpu = gpu_memory()
     if needed > (memory := on_gpu or psutil.virtual_memory().total):
         place = "GPU" if on_gpu else "machine"
-        _refuse(
-            [
-                f"{source} needs {needed / GIB:.0f} GiB in {dtype}, and this {place} has {memory / GIB:.0f} GiB."
-            ]
-        )
+        has = f"this {place} has {memory / GIB:.0f} GiB"
+        _refuse([f"{source} needs {needed / GIB:.0f} GiB of memory in {dtype}, and {has}."])
 
 
 def check_models(missing: Sequence[Node]) -> None:

@@ -89,7 +89,5 @@ def start(workflow: Any, config: Mapping[str, Any]) -> Experiment:
     with plain_errors():
         experiment = Experiment(workflow, load_settings(config))
     if "--delete-all-output" in sys.argv:
-        print(
-            f"This removes manifests only. The results stay in {experiment.store.root}, and no space is freed."
-        )
+        print(f"This removes manifests only and frees no space: the results stay in {experiment.store.root}.")
     return experiment

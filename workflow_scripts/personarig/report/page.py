@@ -37,7 +37,7 @@ figcaption { color: #555; font-size: 0.9rem; }
 <h2 id="study-{{ loop.index }}">{{ section.title }}: <code>{{ section.label }}</code></h2>
 <p>{{ section.summary }}</p>
 <ul>{% for note in section.notes %}<li>{{ note }}</li>{% endfor %}</ul>
-<p>The tables and <code>statistics.json</code> are in <code>{{ section.folder }}/</code>, beside this file.</p>
+<p>Tables and <code>statistics.json</code> are in <code>{{ section.folder }}/</code>, beside this file.</p>
 {% for figure in section.figures %}
 <figure>
 <img alt="{{ figure.name }}" src="data:image/png;base64,{{ figure.png }}">

@@ -42,8 +42,8 @@ def judge_pilot(settings: Settings, job: Job) -> None:
     unusable = sum(rating.outcome != "scored" for rating in _rate(settings, sample))
     if rate_lower_bound(unusable, len(sample)) > MAX_UNUSABLE_RATE:
         raise UserError(
-            f"The axis judge gave no usable answer for {unusable} of {len(sample)} pilot items, so nothing more "
-            "was judged. Change transfer.axis.judge.model or transfer.axis.rubric."
+            f"The axis judge gave no usable answer for {unusable} of {len(sample)} pilot items, so nothing "
+            "more was judged. Change transfer.axis.judge.model or transfer.axis.rubric."
         )
     (job.out / "pilot.json").write_text(json.dumps({"items": len(sample), "unusable": unusable}, indent=1))
 

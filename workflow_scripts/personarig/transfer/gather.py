@@ -62,5 +62,5 @@ def ladders(settings: Settings, job: Job) -> None:
         table.to_csv(job.out / f"{name}.csv", index=False, lineterminator="\n")
     notes = [f"{fit['name']} is excluded: {fit['excluded']}." for fit in fits if fit["excluded"]]
     if rank_limited:
-        notes.append(f"k was lowered to the rank of the activations for {', '.join(rank_limited)}.")
+        notes.append(f"k was limited by the rank of the activations for {', '.join(rank_limited)}.")
     (job.out / "notes.json").write_text(json.dumps(notes))

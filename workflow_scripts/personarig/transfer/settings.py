@@ -132,8 +132,8 @@ class TransferSettings(Section):
             raise ValueError(f"`floors.stories` is {floors.stories}, but `conversations.count` is {count}")
         if floors.fit_rows > count - self.conversations.reserved:
             raise ValueError(
-                f"`floors.fit_rows` is {floors.fit_rows}, but `conversations.count` less `conversations.reserved` "
-                f"leaves {count - self.conversations.reserved}"
+                f"`floors.fit_rows` is {floors.fit_rows}, but `conversations.count` less "
+                f"`conversations.reserved` leaves {count - self.conversations.reserved}"
             )
         if floors.fit_rows < 2 * self.fit.folds:
             raise ValueError(

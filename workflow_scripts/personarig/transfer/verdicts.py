@@ -20,9 +20,10 @@ def verdicts(settings: Settings, job: Job) -> None:
         shutil.copyfile(table, job.out / table.name)
     notes = json.loads((job.inputs["ladders"] / "notes.json").read_bytes())
     if freeze["judge"]["backend"] == "local":
+        judge = freeze["judge"]["model"].partition("@")[0]
         notes.append(
-            f"The axis is model-labelled by a local judge ({freeze['judge']['model'].partition('@')[0]}) from its "
-            "next-token probabilities, so all draws of an item agree."
+            f"The axis is model-labelled by a local judge ({judge}) from its next-token probabilities, "
+            "so all draws of an item agree."
         )
     rules = {**freeze["verdict"], "freeze": freeze_hash, "notes": notes}
     (job.out / "analysis.json").write_text(json.dumps(rules, indent=1))
