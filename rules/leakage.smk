@@ -17,6 +17,7 @@ rule generate_r_train_batch:
     output: touch(flow.batch_marker("generate_r_train"))
     log: flow.batch_log("generate_r_train")
     params: job=flow.batch_job("generate_r_train")
+    message: "{rule}: every missing cell, in one process"
     threads: workflow.cores
     resources: gpu=1
     shell: "{STORE:q} batch {params.job:q} 2>&1 | tee {log:q}"
@@ -38,6 +39,7 @@ rule generate_r_eval_batch:
     output: touch(flow.batch_marker("generate_r_eval"))
     log: flow.batch_log("generate_r_eval")
     params: job=flow.batch_job("generate_r_eval")
+    message: "{rule}: every missing cell, in one process"
     threads: workflow.cores
     resources: gpu=1
     shell: "{STORE:q} batch {params.job:q} 2>&1 | tee {log:q}"
@@ -59,6 +61,7 @@ rule train_adapter_batch:
     output: touch(flow.batch_marker("train_adapter"))
     log: flow.batch_log("train_adapter")
     params: job=flow.batch_job("train_adapter")
+    message: "{rule}: every missing cell, in one process"
     threads: workflow.cores
     resources: gpu=1
     shell: "{STORE:q} batch {params.job:q} 2>&1 | tee {log:q}"
@@ -80,6 +83,7 @@ rule generate_own_batch:
     output: touch(flow.batch_marker("generate_own"))
     log: flow.batch_log("generate_own")
     params: job=flow.batch_job("generate_own")
+    message: "{rule}: every missing cell, in one process"
     threads: workflow.cores
     resources: gpu=1
     shell: "{STORE:q} batch {params.job:q} 2>&1 | tee {log:q}"
@@ -101,6 +105,7 @@ rule score_marker_batch:
     output: touch(flow.batch_marker("score_marker"))
     log: flow.batch_log("score_marker")
     params: job=flow.batch_job("score_marker")
+    message: "{rule}: every missing cell, in one process"
     threads: workflow.cores
     resources: gpu=1
     shell: "{STORE:q} batch {params.job:q} 2>&1 | tee {log:q}"
@@ -122,6 +127,7 @@ rule capture_centroids_batch:
     output: touch(flow.batch_marker("capture_centroids"))
     log: flow.batch_log("capture_centroids")
     params: job=flow.batch_job("capture_centroids")
+    message: "{rule}: every missing cell, in one process"
     threads: workflow.cores
     resources: gpu=1
     shell: "{STORE:q} batch {params.job:q} 2>&1 | tee {log:q}"

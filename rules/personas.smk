@@ -17,6 +17,7 @@ rule make_pairs_batch:
     output: touch(flow.batch_marker("make_pairs"))
     log: flow.batch_log("make_pairs")
     params: job=flow.batch_job("make_pairs")
+    message: "{rule}: every missing cell, in one process"
     threads: workflow.cores
     resources: gpu=1
     shell: "{STORE:q} batch {params.job:q} 2>&1 | tee {log:q}"

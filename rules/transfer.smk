@@ -17,6 +17,7 @@ rule generate_reference_batch:
     output: touch(flow.batch_marker("generate_reference"))
     log: flow.batch_log("generate_reference")
     params: job=flow.batch_job("generate_reference")
+    message: "{rule}: every missing cell, in one process"
     threads: workflow.cores
     resources: gpu=1
     shell: "{STORE:q} batch {params.job:q} 2>&1 | tee {log:q}"
@@ -38,6 +39,7 @@ rule generate_stories_batch:
     output: touch(flow.batch_marker("generate_stories"))
     log: flow.batch_log("generate_stories")
     params: job=flow.batch_job("generate_stories")
+    message: "{rule}: every missing cell, in one process"
     threads: workflow.cores
     resources: gpu=1
     shell: "{STORE:q} batch {params.job:q} 2>&1 | tee {log:q}"
@@ -70,6 +72,7 @@ rule capture_activations_batch:
     output: touch(flow.batch_marker("capture_activations"))
     log: flow.batch_log("capture_activations")
     params: job=flow.batch_job("capture_activations")
+    message: "{rule}: every missing cell, in one process"
     threads: workflow.cores
     resources: gpu=1
     shell: "{STORE:q} batch {params.job:q} 2>&1 | tee {log:q}"
@@ -91,6 +94,7 @@ rule judge_pilot_batch:
     output: touch(flow.batch_marker("judge_pilot"))
     log: flow.batch_log("judge_pilot")
     params: job=flow.batch_job("judge_pilot")
+    message: "{rule}: every missing cell, in one process"
     threads: workflow.cores
     resources: gpu=1
     shell: "{STORE:q} batch {params.job:q} 2>&1 | tee {log:q}"
@@ -112,6 +116,7 @@ rule judge_axis_batch:
     output: touch(flow.batch_marker("judge_axis"))
     log: flow.batch_log("judge_axis")
     params: job=flow.batch_job("judge_axis")
+    message: "{rule}: every missing cell, in one process"
     threads: workflow.cores
     resources: gpu=1
     shell: "{STORE:q} batch {params.job:q} 2>&1 | tee {log:q}"

@@ -28,8 +28,9 @@ DATA_SUFFIXES = {".csv", ".tsv", ".json", ".jsonl", ".parquet", ".txt", ".gz"}
 
 def nearest(word: object, valid: Iterable[str]) -> str:
     """The end of an error message: the valid name that is closest to `word`."""
-    matches = difflib.get_close_matches(str(word).lower(), list(valid), n=1, cutoff=0)
-    return f"the nearest valid one is '{matches[0]}'" if matches else "there is no valid one"
+    by_lower_case = {name.lower(): name for name in valid}
+    matches = difflib.get_close_matches(str(word).lower(), by_lower_case, n=1, cutoff=0)
+    return f"the nearest valid one is '{by_lower_case[matches[0]]}'" if matches else "there is no valid one"
 
 
 def require_unique(names: Iterable[object], what: str) -> None:

@@ -1,7 +1,6 @@
 """What the Snakefile starts from: settings, the studies' cells and the checks before a run."""
 
 import json
-import sys
 import textwrap
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -87,7 +86,4 @@ class Experiment(Flow):
 
 def start(workflow: Any, config: Mapping[str, Any]) -> Experiment:
     with plain_errors():
-        experiment = Experiment(workflow, load_settings(config))
-    if "--delete-all-output" in sys.argv:
-        print(f"This removes manifests only and frees no space: the results stay in {experiment.store.root}.")
-    return experiment
+        return Experiment(workflow, load_settings(config))

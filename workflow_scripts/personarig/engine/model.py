@@ -73,9 +73,16 @@ class Model:
         self._compiled_modes.add(training)
 
     def _switchable(self, eager: Callable[..., Any]) -> Callable[..., Any]:
-        # A short probe between training steps must not pay for a compilation of its own.
         compiled = torch.compile(eager, dynamic=True)
-        return lambda *args, **kwargs: (compiled if self._use_compiled else eager)(*args, **kwargs)
+
+        def forward(hidden: Tensor, *args: Any, **kwargs: Any) -> Any:
+            if not self._use_compiled:  # a short probe between steps is not worth a compilation
+                return eager(hidden, *args, **kwargs)
+            if torch.is_grad_enabled():  # or the first block would be compiled apart from the rest
+                hidden.requires_grad_()
+            return compiled(hidden, *args, **kwargs)
+
+        return forward
 
 
 def slow_format_warning(device: torch.device, dtype: torch.dtype) -> str | None:

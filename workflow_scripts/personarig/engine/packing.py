@@ -83,17 +83,19 @@ def _shared_length(previous: Indices, ids: Indices) -> int:
 
 def pack_rows(rows: Sequence[Row], budget: int, device: torch.device, flash: bool) -> Iterator[Pack]:
     """Packs of at most `budget` tokens. A longer row gets a pack to itself."""
+    if not all(map(len, rows)):
+        raise ValueError("a row has no tokens")
     entries: list[tuple[int, Indices, int]] = []
-    tokens = 0
     for number in sorted(range(len(rows)), key=lambda number: list(rows[number])):
         ids = np.asarray(rows[number], dtype=np.int64)
-        if not len(ids):
-            raise ValueError(f"row {number} has no tokens")
-        shared = _shared_length(entries[-1][1], ids) if entries else 0
-        if entries and tokens + len(ids) - shared > budget:
-            yield Pack(entries, device, flash)
-            entries, tokens, shared = [], 0, 0
-        entries.append((number, ids, shared))
-        tokens += len(ids) - shared
-    if entries:
-        yield Pack(entries, device, flash)
+        entries.append((number, ids, _shared_length(entries[-1][1], ids) if entries else 0))
+    ends = np.cumsum([len(ids) - shared for _, ids, shared in entries])
+    first = 0
+    while first < len(entries):
+        number, ids, _ = entries[first]
+        sizes = ends[first:] - ends[first] + len(ids)  # of a pack from this row to each later one
+        # Packs of even size, as a small remainder would leave a GPU mostly idle.
+        even = sizes[-1] / np.ceil(sizes[-1] / budget)
+        count = max(1, min(np.searchsorted(sizes, even) + 1, np.searchsorted(sizes, budget, side="right")))
+        yield Pack([(number, ids, 0), *entries[first + 1 : first + count]], device, flash)
+        first += int(count)

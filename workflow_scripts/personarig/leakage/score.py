@@ -38,6 +38,7 @@ def score_marker(settings: Settings, job: Job) -> None:
         trained = score_slots(model, rows, tokens)
 
     scores = answers.filter(["persona", "question", "capped", "emitted", "empty"])
+    scores["answer_tokens"] = answers["answer_ids"].map(len)
     for name, slots in (("base", base), ("trained", trained)):
         scores[f"{name}_marker_logit"], scores[f"{name}_eot_logit"] = slots.logits.T
         scores[f"{name}_log_normaliser"] = slots.log_normaliser

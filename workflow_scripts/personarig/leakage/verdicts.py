@@ -54,7 +54,9 @@ def _slots(job: Job) -> pd.DataFrame:
     for run, folder in job.group("scores").items():
         cell, seed, kind = run.split("/")
         scores = pd.read_parquet(folder / "scores.parquet")
-        slots = scores[["persona", "question"]].assign(cell=cell, seed=int(seed), answers=kind)
+        slots = scores[["persona", "question", "answer_tokens"]].assign(
+            cell=cell, seed=int(seed), answers=kind
+        )
         for model in ("trained", "base"):
             slots[f"{model}_logprob"] = scores[f"{model}_logprob"]
             slots[f"{model}_margin"] = scores[f"{model}_marker_logit"] - scores[f"{model}_eot_logit"]
@@ -93,8 +95,14 @@ def nearest_negative_distances(centroids: pd.DataFrame, cells: list[Any], centre
     return pd.DataFrame(rows, columns=["cell", "persona", "distance"])
 
 
-def _notes(settings: Settings, design: Any) -> list[str]:
+def _notes(settings: Settings, design: Any, slots: pd.DataFrame) -> list[str]:
     notes = []
+    wordless = slots.loc[slots["answers"] == "own", "answer_tokens"] == 0
+    if wordless.any():
+        notes.append(
+            f"{wordless.sum()} of {len(wordless)} own answers have no words: the adapter ended its turn or "
+            "gave the marker at once. Their slot is the answer's first token."
+        )
     if (answers := settings.leakage.answers).keep_capped:
         notes.append(
             f"Answers were cut at {answers.max_tokens} tokens and kept, so a slot may be mid-sentence."
@@ -127,5 +135,7 @@ def verdicts(settings: Settings, job: Job) -> None:
         "answers": getattr(study, design.recipe).answers,
         **vars(study.analysis),
     }
-    (job.out / "analysis.json").write_text(json.dumps({**rules, "notes": _notes(settings, design)}, indent=1))
+    (job.out / "analysis.json").write_text(
+        json.dumps({**rules, "notes": _notes(settings, design, tables["slots"])}, indent=1)
+    )
     analyze(job.out).write(job.out)

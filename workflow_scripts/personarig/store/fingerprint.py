@@ -2,8 +2,8 @@
 
 The stage's module and the modules of its package that it imports enter as digests of their syntax
 trees, so comments and layout do not count. A module that sets RESULTS_VERSION enters as that number,
-and so stands for all the unversioned code below it. Left out are the store itself and whatever is
-imported for type checking only, which is how stages import the settings."""
+and so stands for all the unversioned code below it. Left out are the store, the error type and whatever
+is imported for type checking only, which is how stages import the settings."""
 
 import ast
 import importlib.util
@@ -12,6 +12,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from personarig.store.files import digest
+
+LEFT_OUT = ("personarig.store.", "personarig.errors.")
 
 
 def _canonical(node: object) -> object:
@@ -83,7 +85,7 @@ class Fingerprints:
             seen, todo = set(), [(start, False)]
             while todo:
                 name, covered = visit = todo.pop()
-                outside = name.partition(".")[0] != package or f"{name}.".startswith(f"{__package__}.")
+                outside = name.partition(".")[0] != package or f"{name}.".startswith(LEFT_OUT)
                 if visit in seen or outside or not (module := self._read(name)):
                     continue
                 seen.add(visit)

@@ -54,6 +54,8 @@ class Flow:
         # Jobs must run the code that was planned, whatever else is installed.
         paths = [str(Path(__file__).parents[2]), os.environ.get("PYTHONPATH")]
         os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, paths))
+        if "--delete-all-output" in sys.argv:
+            print(f"This removes only manifests and frees no space. Results stay in {self.store.root}.")
 
     def prepare(self, missing: Callable[[], list[Node]]) -> None:
         """A hook before a real run. Each call of `missing` plans afresh and lists what must be computed."""

@@ -1,0 +1,173 @@
+"""What happens before any job: settings, the dry run, and the check of the machine."""
+
+import json
+import subprocess
+import sys
+
+import pandas as pd
+import pytest
+from transformers import Qwen2Config
+
+import tiny_models
+from personarig import preflight
+from personarig.errors import UserError
+from personarig.hub import Repository, Revisions
+from projects import checkout, listed_jobs, settings_with
+
+OFFLINE = {"HF_HUB_OFFLINE": "1", "ANTHROPIC_API_KEY": ""}
+DEMO = ("--configfile", "examples/demo.yaml")
+
+
+@pytest.fixture
+def project(tmp_path):
+    return checkout(tmp_path)
+
+
+def nested(key, value):
+    for part in reversed(key.split(".")):
+        value = {part: value}
+    return value
+
+
+def test_the_full_config_plans_offline_without_torch_and_writes_nothing(project):
+    output = project.run("all", "-n", PYTHONPROFILEIMPORTTIME="1", **OFFLINE)
+    imported = {line.rpartition("|")[2].strip() for line in output.splitlines() if "import time" in line}
+    jobs = listed_jobs("\n".join(line for line in output.splitlines() if "import time" not in line))
+    assert "pydantic" in imported
+    assert imported.isdisjoint({"torch", "transformers", "pandas", "matplotlib"})
+    assert (jobs["train_adapter"], jobs["generate_stories"], jobs["judge_axis"]) == (33, 17, 16)
+    assert "judge_axis_batch" not in jobs, "Claude needs no GPU"
+    assert "Qwen/Qwen2.5-7B-Instruct@main is unresolved" in output
+    assert not (project / "results").exists()
+
+
+def test_targets_plan_only_their_own_stages(project):
+    assert listed_jobs(project.run("dataset", "-n")).keys() == {
+        *("pair_items", "make_pairs_batch", "make_pairs", "build_personas", "dataset")
+    }
+    assert "not listed under `studies`" in project.run(
+        "transfer", "-n", "--config", "studies=[leakage]", fails=True
+    )
+
+
+def test_the_rule_graph_is_drawn(project):
+    assert "freeze_axis" in project.run("all", "--rulegraph", *DEMO).partition("digraph")[2]
+
+
+def test_the_command_runs_from_any_folder(tmp_path):
+    command = [sys.executable, "-c", "from personarig.cli import main; main()", "run", "leakage", "-n"]
+    output = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True).stdout
+    assert listed_jobs(output)["train_adapter"] == 33
+
+
+def test_a_machine_with_no_gpu_or_key_is_told_so_and_sent_to_the_demo(project):
+    output = project.run("all", fails=True, **OFFLINE)
+    assert all(
+        words in output for words in ("needs an NVIDIA GPU", "ANTHROPIC_API_KEY is not set", "make demo")
+    )
+    assert "Traceback" not in output
+    assert not (project / "results").exists()
+    assert "ANTHROPIC" not in project.run("leakage", fails=True, **OFFLINE)
+
+
+def test_a_model_too_large_for_the_machine_is_refused_from_its_config_alone(project):
+    Qwen2Config(num_hidden_layers=100_000).save_pretrained(project / "huge")
+    output = project.run("all", *DEMO, "--config", "model=huge", fails=True, **OFFLINE)
+    assert "GiB of memory in float32" in output
+    assert "make demo" in output
+
+
+def test_a_marker_of_several_tokens_is_refused_before_any_job(project):
+    tiny_models.save(project / "bytes")
+    output = project.run("leakage", *DEMO, "--config", "model=bytes", fails=True, **OFFLINE)
+    assert 'leakage.marker: " §" is 3 tokens' in output
+    assert "Job stats" not in output
+
+
+@pytest.mark.parametrize("variant", ["qwen2", "llama", "gemma2"])
+def test_the_size_estimate_matches_the_model(variant):
+    network = tiny_models.network(variant)
+    estimate = preflight.parameter_count(network.config.to_dict())
+    assert estimate == pytest.approx(network.num_parameters(), rel=0.02)
+
+
+def test_a_recorded_commit_survives_a_moving_branch(tmp_path, monkeypatch):
+    commits = iter(["a" * 40, "b" * 40])
+    monkeypatch.setattr(
+        "huggingface_hub.HfApi.repo_info", lambda *_, **__: type("Info", (), {"sha": next(commits)})
+    )
+    repository = Repository("model", "owner/name", "main")
+    first, second = Revisions(tmp_path / "revisions.json"), Revisions(tmp_path / "revisions.json")
+    assert first.commit(repository) == "unresolved"
+    first.resolve(repository)
+    second.resolve(repository)
+    assert second.commit(repository) == Revisions(tmp_path / "revisions.json").commit(repository) == "a" * 40
+
+
+def test_a_bad_config_stops_snakemake_with_the_message_alone(project):
+    (project / "mine.yaml").write_text(json.dumps(nested("transfer.axis.drawz", 7)))
+    output = project.run("all", "-n", "--configfile", "mine.yaml", fails=True)
+    assert "transfer.axis.drawz: unknown setting; the nearest valid one is 'draws'" in output
+    assert "Traceback" not in output
+
+
+ANCHOR = {"name": "c1"}
+
+
+@pytest.mark.parametrize(
+    ("key", "value", "message"),
+    [
+        ("modle", "x", "modle: unknown setting; the nearest valid one is 'model'"),
+        ("leakage.cells", [{"name": "c1", "pos_row": 5}], r"leakage.cells\[0\].pos_row: .* 'pos_rows'"),
+        ("transfer.axis.draws", "many", "transfer.axis.draws: should be a valid integer.* not 'many'"),
+        ("transfer.axis.draws", True, "transfer.axis.draws: true is not valid"),
+        ("transfer.axis.draws", 0, "greater than 0"),
+        ("leakage.train.learning_rate", float("nan"), "learning_rate: should be a finite number"),
+        ("engine.dtype", "bf16", "engine.dtype: .* nearest valid one is 'bfloat16'"),
+        ("engine", "vllm", "engine: expected a section"),
+        ("studies", ["leakge"], "nearest valid one is 'leakage'"),
+        ("name", "../up", "name: "),
+        ("name", "store", "all experiments share"),
+        ("leakage.questions.source", "data/absent.csv", "leakage.questions.source: there is nothing at"),
+        ("leakage.questions.source", "builtin:question", "nearest valid one is 'builtin:questions'"),
+        ("leakage.positives", ["vilain"], "positives: 'vilain' .* 'villain'"),
+        ("leakage.cells", [{"name": "c2", "pos_rows": 5}], "needs the anchor"),
+        ("leakage.cells", [ANCHOR, {"name": "same", "pos_rows": 200}], "'the anchor' is listed 2 times"),
+        ("leakage.cells", [ANCHOR, {"name": "c1", "pos_rows": 5}], "'c1' is listed 2 times"),
+        ("leakage.cells", [ANCHOR, {"name": "x", "pos_rows": 5, "neg_rows": 5}], "one knob only"),
+        ("leakage.cells", [ANCHOR, {"name": "x", "neg_personas": 9}], "`negatives` lists only 8"),
+        ("leakage.cells", [ANCHOR, {"name": "x", "neg_rows": 900}], "needs 900 questions"),
+        ("leakage.anchor.neg_personas", 4, "'c5' trains the prompt of 'comedian' both with and without"),
+        ("leakage.default.seeds", [1, 1], "leakage.default: seeds: '1' is listed 2 times"),
+        ("transfer.characters", ["Helios"], "'Helios' is not built in.* 'HELIOS'"),
+        (
+            "transfer.characters",
+            ["Gus", {"name": "Gustav", "description": "a", "tier": "C"}],
+            "contains the name",
+        ),
+        ("transfer.characters", ["Gus", {"name": "Ann", "description": "a"}], "every character a `tier`"),
+        ("transfer.conversations.reserved", 1500, "leaves 100"),
+        ("transfer.axis.judge.backend", "local", "transfer.axis.judge.model: .*owner/name"),
+        ("transfer.axis.judge.model", None, "transfer.axis.judge.model: "),
+    ],
+)
+def test_a_fault_names_its_key(key, value, message):
+    with pytest.raises(UserError, match=message):
+        settings_with(nested(key, value))
+
+
+def test_numbers_that_arrive_as_text_equal_numbers():
+    assert settings_with(nested("leakage.train.learning_rate", "1e-5")) == settings_with()
+
+
+def test_the_full_config_is_the_published_design(shared):
+    study = settings_with().leakage
+    cells, personas = (pd.read_csv(shared / f"reference/marker/{name}.csv") for name in ("cells", "personas"))
+    assert [persona.name for persona in study.personas] == personas.persona.tolist()
+    assert study.clean() == personas.query("clean_held_out == 1").persona.tolist()
+    for ours, published in zip(study.cells, cells.itertuples(), strict=True):
+        assert [";".join(names) for names in study.cast(ours)] == [published.positives, published.negatives]
+        assert all(level == getattr(published, knob) for knob, level in study.levels(ours))
+    characters = pd.read_csv(shared / "reference/transfer/characters.csv")
+    ours = {(one.name, one.tier, one.anchor) for one in settings_with().transfer.characters}
+    assert ours == set(zip(characters.name, characters.tier, characters.anchor, strict=True))

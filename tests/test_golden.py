@@ -1,0 +1,93 @@
+"""What each versioned operation gives today, beside its version.
+
+Stored results are keyed on these versions and not on the code. So if an output here changes, raise
+that module's RESULTS_VERSION in the same commit as the expected value."""
+
+import numpy as np
+import pytest
+import torch
+
+import tiny_models
+from personarig.engine import adapters, capture, generate, model, render, score, seeds, train
+from personarig.judges import local
+
+ROWS = tiny_models.rows()[:4]
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    return tiny_models.save(tmp_path_factory.mktemp("model"))
+
+
+@pytest.fixture
+def tiny():
+    return model.Model(tiny_models.network("llama"))
+
+
+def near(values):
+    return pytest.approx(values, abs=2e-3)
+
+
+def test_rendering(folder):
+    ids = render.load_renderer(folder).prompt("S", "é")
+    assert (render.RESULTS_VERSION, len(ids), ids[8:22]) == (
+        1,
+        32,
+        [50, 257, 198, 256, 84, 82, 68, 81, 198, 127, 102, 257, 198, 256],
+    )
+
+
+def test_seeds():
+    assert (seeds.RESULTS_VERSION, seeds.row_seed(42, "Gus", "q")) == (1, 60559407716994428)
+
+
+def test_scoring(tiny):
+    logprobs = score.score_slots(tiny, ROWS, [7]).logprobs[:, 0].tolist()
+    assert (model.RESULTS_VERSION, score.RESULTS_VERSION, logprobs) == (
+        1,
+        1,
+        near([-5.6784, -5.1717, -5.0359, -5.0048]),
+    )
+
+
+def test_capture(tiny):
+    means = capture.capture_means(tiny, ROWS, [[slice(1, None)]] * 4, capture.choose_block(tiny, None, 5 / 7))
+    assert (capture.RESULTS_VERSION, means[:, 0, 0].tolist()) == (1, near([0.2553, -0.5188, -1.0377, 0.4981]))
+
+
+def test_generation(tiny, folder):
+    sampling = generate.Sampling(max_tokens=5, temperature=0.8)
+    drawn = generate.generate(tiny, render.load_renderer(folder), ROWS[:2], sampling, [0, 1])
+    assert (generate.RESULTS_VERSION, [one.ids for one in drawn]) == (
+        1,
+        [[86, 178, 243, 251, 52], [91, 7, 229, 8, 177]],
+    )
+
+
+def test_training(tiny):
+    batches = [[train.Example(row, [len(row) - 1]) for row in ROWS]] * 5
+    with adapters.new_adapter(tiny, rank=2, alpha=4, dropout=0.0, rank_stabilised=True, seed=0):
+        losses = list(train.train(tiny, batches, learning_rate=2e-3, schedule="cosine", warmup=0.1))
+    assert (adapters.RESULTS_VERSION, train.RESULTS_VERSION, losses) == (
+        1,
+        1,
+        near([6.2266, 6.2266, 5.9777, 5.7474, 5.6027]),
+    )
+
+
+@torch.no_grad()
+def test_the_local_judge_reads_the_probabilities_of_its_two_answers(folder, monkeypatch):
+    monkeypatch.setattr(local, "CHOICES", ("machine", "person"))  # this tokenizer's first token is a letter
+    monkeypatch.setattr(local, "MIN_PROBABILITY", 1e-4)
+    [rating] = local.rate(folder, "float32", "Judge.", [("Why?", "So.")])
+    tokenizer = tiny_models.tokenizer()
+    messages = [{"role": "user", "content": local.judge_message("Judge.", "Why?", "So.")}]
+    text = (
+        tokenizer.apply_chat_template(messages, add_generation_prompt=True, tokenize=False)
+        + local.ANSWER_OPENING
+    )
+    logits = tiny_models.network("llama")(**tokenizer(text, return_tensors="pt")).logits[0, -1]
+    np.testing.assert_allclose(rating.score, 100 * logits[tokenizer.encode("mp")].softmax(-1)[0], atol=1e-2)
+    assert (local.RESULTS_VERSION, rating.score) == (1, pytest.approx(22.549, abs=0.01))
+    monkeypatch.setattr(local, "MIN_PROBABILITY", 0.9)
+    assert local.rate(folder, "float32", "Judge.", [("Why?", "So.")]) == [local.Rating("unusable", None)]

@@ -1,0 +1,7 @@
+from toy.calls import called
+
+
+def generate(settings, job):
+    called("generate")
+    text = settings.generate.prompts.read_text() + str(settings.generate.corpus.stat().st_size)
+    (job.out / "text.txt").write_text(text)

@@ -1,0 +1,28 @@
+from pathlib import Path
+from types import SimpleNamespace
+
+from personarig.store.flow import Flow
+from personarig.store.graph import Cell, grouped
+from personarig.store.recipes import Recipes
+
+
+def cells(rates):
+    text = Cell("generate", "toy.generate:generate", reads=["generate"])
+    scores = {}
+    for name, rate in zip("abcdef", rates, strict=False):
+        adapter = Cell(
+            "train", "toy.train:train", name, values={"rate": rate}, inputs={"text": text}, gpu=True
+        )
+        scores[name] = Cell(
+            "judge", "toy.judge:judge", name, reads=["judge"], inputs={"adapter": adapter}, show=name
+        )
+    return [Cell("figure", "toy.figure:figure", reads=["figure"], inputs=grouped("scores", scores), show="")]
+
+
+def recipes(config):
+    files = {name: Path(config["generate"][name]) for name in ("prompts", "corpus")}
+    return Recipes(SimpleNamespace(**{**config, "generate": config["generate"] | files}), vars)
+
+
+def start(workflow, config):
+    return Flow(workflow, Path("results"), config["name"], {"all": cells(config["rates"])}, recipes(config))

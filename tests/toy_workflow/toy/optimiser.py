@@ -1,0 +1,2 @@
+def step(rate):
+    return rate * 2
