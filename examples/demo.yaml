@@ -45,10 +45,12 @@ leakage:
   trajectory: {questions: 1, negatives: 1, held_out: 3}
 
 transfer:
-  conversations: {source: builtin:questions, count: 240, reserved: 16}
+  # Three of each tier, and rows enough for their own maps to pass the eligibility floor.
+  characters: [HELIOS, Iris, Cobalt, Wren, Priya, Marcus, Dana, Gus, Marisol, Vex, Barnaby, Zara]
+  conversations: {source: builtin:questions, count: 400, reserved: 16}
   reference: {max_tokens: 8, min_chars: 10, keep_capped: true}
   stories: {temperature: 0.7, max_tokens: 20}
-  floors: {stories: 160, fit_rows: 150}
+  floors: {stories: 200, fit_rows: 150}
   axis:
     judge: {backend: local, model: null}
     pilot_items: 30

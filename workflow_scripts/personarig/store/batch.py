@@ -2,6 +2,7 @@
 
 import dataclasses
 import multiprocessing
+import os
 import shutil
 import sys
 import traceback
@@ -15,6 +16,8 @@ from personarig.store.tasks import Order, Task, check_inputs, compute, finished
 
 MAX_FAILURES_IN_A_ROW = 2  # or a broken model would be loaded once per cell
 JOB_FILE = "job.json"
+# glibc would hand each large tensor back to the kernel and fault it in again: a tenth of the time on a CPU.
+ALLOCATOR = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**31 - 1)}
 
 
 def missing_tasks(store: Store, orders: list[Order]) -> list[Task]:
@@ -66,6 +69,7 @@ def _work(store: Store, tasks: list[Task], first: int, supervisor: Connection) -
 
 def serve(store: Store, tasks: list[Task]) -> dict[str, str]:
     """Compute the tasks, going on after one that fails. Returns the cause of each failure, by memo."""
+    os.environ.update(ALLOCATOR | os.environ)
     context = multiprocessing.get_context("spawn")
     failures: dict[str, str] = {}
     position = in_a_row = 0
