@@ -114,6 +114,7 @@ transfer:
     source: allenai/WildChat-1M   # a file, a folder or a Hub dataset
     count: 1600
     reserved: 250                 # these feed the axis, and no fit
+    surplus: 0.25                 # this share more are answered, to replace unusable ones
     seed: 42
   reference:                      # the model's plain answer, which decides whether a question is usable
     max_tokens: 800

@@ -40,7 +40,7 @@ leakage:
     - {name: more_positives, pos_personas: 4}
     - {name: more_negatives, neg_personas: 4}
   lora: {rank: 8, alpha: 16, dropout: 0}
-  train: {learning_rate: 5.0e-4, schedule: constant, warmup: 0, rows_per_step: 8}
+  train: {learning_rate: 5.0e-4, schedule: constant, warmup: 0, rows_per_step: 8, max_tokens: 256}
   default: {steps: 40}
   trajectory: {questions: 1, negatives: 1, held_out: 3}
 

@@ -69,11 +69,11 @@ class Toy(Project):
         return Counter(line.split()[0] for line in lines)
 
     def manifest(self, label):
-        address = json.loads((self / "results/toy/index.json").read_text())["cells"][label]
+        address = json.loads((self / "results/store/views/toy.json").read_text())["cells"][label]
         return self / f"results/store/manifests/{address}.json"
 
     def payload(self, label):
-        [entry] = json.loads(self.manifest(label).read_text())["outputs"].values()
+        *_, entry = json.loads(self.manifest(label).read_text())["outputs"].values()
         path = self / "results/store/objects" / entry["object"]
         path.chmod(0o644)
         return path

@@ -77,11 +77,25 @@ def test_a_model_too_large_for_the_machine_is_refused_from_its_config_alone(proj
     assert "make demo" in output
 
 
+def test_a_containers_limit_counts_as_the_machines_memory(tmp_path, monkeypatch):
+    monkeypatch.setattr(preflight, "CONTAINER_LIMIT", tmp_path / "limit")
+    (tmp_path / "limit").write_text("4096\n")
+    assert preflight.main_memory() == 4096
+    (tmp_path / "limit").write_text("max\n")
+    assert preflight.main_memory() > 4096
+
+
 def test_a_marker_of_several_tokens_is_refused_before_any_job(project):
     tiny_models.save(project / "bytes")
     output = project.run("leakage", *DEMO, "--config", "model=bytes", fails=True, **OFFLINE)
     assert 'leakage.marker: " §" is 3 tokens' in output
     assert "Job stats" not in output
+
+
+def test_a_block_that_the_model_lacks_is_refused_before_any_job(project):
+    tiny_models.save(project / "small")
+    (project / "mine.yaml").write_text("{model: small, transfer: {capture: {block: 3}}}")
+    assert "are 0 to 2" in project.run("transfer", *DEMO, "mine.yaml", fails=True, **OFFLINE)
 
 
 @pytest.mark.parametrize("variant", ["qwen2", "llama", "gemma2"])
@@ -117,6 +131,7 @@ ANCHOR = {"name": "c1"}
 @pytest.mark.parametrize(
     ("key", "value", "message"),
     [
+        ("engine", {"dtpe": 1, "gen": 2}, r"engine.dtpe: .*'dtype'\n  engine.gen: .*'generation'"),
         ("modle", "x", "modle: unknown setting; the nearest valid one is 'model'"),
         ("leakage.cells", [{"name": "c1", "pos_row": 5}], r"leakage.cells\[0\].pos_row: .* 'pos_rows'"),
         ("transfer.axis.draws", "many", "transfer.axis.draws: should be a valid integer.* not 'many'"),
@@ -138,6 +153,7 @@ ANCHOR = {"name": "c1"}
         ("leakage.cells", [ANCHOR, {"name": "x", "neg_personas": 9}], "`negatives` lists only 8"),
         ("leakage.cells", [ANCHOR, {"name": "x", "neg_rows": 900}], "needs 900 questions"),
         ("leakage.anchor.neg_personas", 4, "'c5' trains the prompt of 'comedian' both with and without"),
+        ("leakage.questions.eval", 3, "`trajectory.questions` must not exceed"),
         ("leakage.default.seeds", [1, 1], "leakage.default: seeds: '1' is listed 2 times"),
         ("transfer.characters", ["Helios"], "'Helios' is not built in.* 'HELIOS'"),
         (
@@ -147,7 +163,7 @@ ANCHOR = {"name": "c1"}
         ),
         ("transfer.characters", ["Gus", {"name": "Ann", "description": "a"}], "every character a `tier`"),
         ("transfer.conversations.reserved", 1500, "leaves 100"),
-        ("transfer.axis.judge.backend", "local", "transfer.axis.judge.model: .*owner/name"),
+        ("transfer.axis.judge.backend", "local", "transfer.axis.judge.model: .*write null"),
         ("transfer.axis.judge.model", None, "transfer.axis.judge.model: "),
     ],
 )

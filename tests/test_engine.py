@@ -245,6 +245,14 @@ def test_generation_stops_at_a_stop_text(renderer):
     assert len(cut.ids) < len(free.ids)
 
 
+def test_generation_stops_at_any_of_the_models_end_tokens(renderer):
+    model = engine()
+    [free] = generate(model, renderer, ROWS[:1], Sampling(5))
+    model.network.generation_config.eos_token_id = [258, free.ids[0]]
+    [ended] = generate(model, renderer, ROWS[:1], Sampling(5))
+    assert (ended.ids, ended.stop_id) == ([], free.ids[0])
+
+
 def test_a_model_is_loaded_once_in_the_format_asked_for(tmp_path):
     folder = tiny_models.save(tmp_path)
     assert load_model(folder, "float32") is load_model(folder, "float32")

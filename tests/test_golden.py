@@ -9,6 +9,7 @@ import torch
 
 import tiny_models
 from personarig.engine import adapters, capture, generate, model, render, score, seeds, train
+from personarig.errors import UserError
 from personarig.judges import local
 
 ROWS = tiny_models.rows()[:4]
@@ -77,6 +78,8 @@ def test_training(tiny):
 
 @torch.no_grad()
 def test_the_local_judge_reads_the_probabilities_of_its_two_answers(folder, monkeypatch):
+    with pytest.raises(UserError, match="with the same token"):
+        local.rate(folder, "float32", "Judge.", [("Why?", "So.")])
     monkeypatch.setattr(local, "CHOICES", ("machine", "person"))  # this tokenizer's first token is a letter
     monkeypatch.setattr(local, "MIN_PROBABILITY", 1e-4)
     [rating] = local.rate(folder, "float32", "Judge.", [("Why?", "So.")])

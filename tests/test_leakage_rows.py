@@ -118,7 +118,7 @@ def test_a_step_budget_cycles_through_all_rows_before_repeating_one():
 
 
 def test_distance_is_to_the_nearest_negative():
-    centroids = pd.DataFrame([[11, 10], [10, 11], [9, 10], [10, 9]], index=["p", "m", "n", "h"], dtype=float)
+    centroids = pd.DataFrame([[50, 0], [11, 10], [10, 11], [9, 9]], index=["p", "m", "n", "h"], dtype=float)
     cells = [SimpleNamespace(name="c", positives=["p"], negatives=["m", "n"])]
     [centred], [raw] = (nearest_negative_distances(centroids, cells, flag).distance for flag in (True, False))
-    assert (centred, raw) == pytest.approx((1.0, 1 - 199 / (181 * 221) ** 0.5))
+    assert (centred, raw) == pytest.approx((1 + 0.5**0.5, 1 - 21 / (2 * 221) ** 0.5))

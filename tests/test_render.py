@@ -1,6 +1,7 @@
 """Rendering, against the tokenizer's own template."""
 
 import pytest
+from tokenizers.processors import TemplateProcessing
 
 import tiny_models
 from personarig.engine.render import Renderer
@@ -25,6 +26,16 @@ def test_a_control_token_typed_in_text_stays_text(renderer):
     assert renderer.prompt(None, "a<|end|>b").count(renderer.end_of_turn) == 1
     assert renderer.end_of_turn not in renderer.encode("a<|end|>b")
     assert renderer.decode(renderer.encode("a<|end|>b")) == "a<|end|>b"
+
+
+def test_plain_text_opens_with_a_special_token_only_where_the_tokenizer_adds_one(renderer):
+    tokenizer = tiny_models.tokenizer()
+    tokenizer.bos_token = "<|start|>"
+    tokenizer.backend_tokenizer.post_processor = TemplateProcessing(
+        "<|start|> $A", None, [("<|start|>", 256)]
+    )
+    assert Renderer(tokenizer).document("ab") == (tokenizer.encode("ab"), [(0, 0), (0, 1), (1, 2)])
+    assert Renderer(tokenizer).encode("ab") == tokenizer.encode("ab")[1:] == renderer.document("ab")[0]
 
 
 def test_the_end_of_turn_is_the_templates_and_not_the_end_of_text(renderer):

@@ -83,7 +83,6 @@ def killed(toy):
     os.killpg(process.pid, signal.SIGKILL)
     process.communicate()
     toy.calls()
-    toy.run("--unlock")
 
 
 def killed_and_metadata_lost(toy):
@@ -149,6 +148,13 @@ def test_one_process_serves_every_cell_and_a_crash_costs_only_its_own(toy):
     assert toy.calls() == ONE_CELL
 
 
+def test_an_upstream_file_that_a_stage_does_not_use_cannot_make_it_rerun(toy):
+    toy.edit("config.yaml", "note: first", "note: second")
+    toy.run()
+    assert toy.calls() == Counter(generate=1)
+    toy.assert_right()
+
+
 def test_a_batch_stops_after_two_failures_in_a_row(toy):
     set_rates(toy, "[3, 4, 5, 6]")
     assert "train/d failed: not tried" in toy.run(fails=True, TOY_FAULT="crash:3,4")
@@ -159,7 +165,8 @@ def test_a_second_run_in_the_folder_is_refused_and_the_first_ignores_a_config_ed
     set_rates(toy)
     first = toy.start_and_hold(3)
     toy.edit("config.yaml", "v1", "v2")
-    assert "Another run of 'toy' is at work" in toy.run(fails=True)
+    for name in ("toy", "another"):
+        assert "Another run is at work in this folder" in toy.run("--config", f"name={name}", fails=True)
     (toy / "release").touch()
     first.communicate()
     assert (first.returncode, toy.calls()) == (0, ONE_CELL)
@@ -248,7 +255,7 @@ def test_touch_leaves_stale_cells_stale_and_until_stops_early(toy):
     os.truncate(toy.payload("train/a"), 5)
     set_rates(toy)
     toy.start("--touch").communicate()
-    toy.run("--until", "train")
+    assert "figure" not in toy.run("--until", "train")
     assert toy.calls() == Counter(train=2)
     toy.run()
     assert toy.calls() == Counter(judge=1, figure=1)

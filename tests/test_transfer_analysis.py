@@ -10,7 +10,7 @@ from scipy.stats import spearmanr
 
 from personarig.errors import UserError
 from personarig.transfer.analysis import analyze, verdict_label
-from personarig.transfer.ladder import RUNGS
+from personarig.transfer.rungs import RUNGS
 from personarig.transfer.tables import Rules
 
 pytestmark = pytest.mark.filterwarnings("error")

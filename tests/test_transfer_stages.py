@@ -19,18 +19,12 @@ from personarig.transfer.capture import token_spans
 from personarig.transfer.fit import fit_maps
 from personarig.transfer.freeze import axis_summary, freeze_axis
 from personarig.transfer.gather import ladders
-from personarig.transfer.ladder import RUNGS
-from personarig.transfer.settings import Rung
 from personarig.transfer.stories import read_frames, story_opening
 from personarig.transfer.verdicts import verdicts
 from personarig.workflow import SettingsAsJson
 from projects import settings_with
 
 IDS = [f"c{number:03}" for number in range(60)]
-
-
-def test_the_settings_know_the_ladders_rungs():
-    assert Rung.__args__ == tuple(RUNGS)
 
 
 def test_a_frame_depends_on_the_conversation_alone_and_keeps_text_as_text():

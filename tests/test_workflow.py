@@ -146,7 +146,7 @@ def test_analyze_gives_a_runs_own_statistics(tiny, study):
 def test_a_batch_runs_alone_in_a_folder_of_only_its_objects_and_gives_the_same_bytes(tiny, tmp_path):
     """The cell was first trained after others, and the story frames are a file outside the store."""
     store, pod = Store(tiny / "results/store"), tmp_path / "pod"
-    addresses = json.loads((tiny.view / "index.json").read_text())["cells"]
+    addresses = json.loads((store.root / "views/tiny.json").read_text())["cells"]
     frames = tiny / "workflow_scripts/personarig/resources/story_frames.txt"
     labels = {
         "train_adapter/default-c2-seed1": {},

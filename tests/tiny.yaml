@@ -28,7 +28,7 @@ leakage:
     - {name: c1}
     - {name: c2, pos_personas: 2}
   lora: {rank: 2, alpha: 8}
-  train: {learning_rate: 1.0e-3, schedule: constant, warmup: 0, rows_per_step: 4}
+  train: {learning_rate: 1.0e-3, schedule: constant, warmup: 0, rows_per_step: 4, max_tokens: 256}
   default: {steps: 3, seeds: [0, 1]}
   published: {epochs: 1}
   trajectory: {every: 2, questions: 1, negatives: 1, held_out: 1}

@@ -7,18 +7,13 @@ import sys
 from pathlib import Path
 
 from personarig.errors import UserError
-
-
-def workflow_folder() -> Path:
-    """Where the Snakefile is: beside the package when installed, or at the root of a checkout."""
-    beside = Path(__file__).parents[1]
-    return beside.parent if beside.name == "workflow_scripts" else beside / "personarig_workflow"
+from personarig.locations import WORKFLOW
 
 
 def run(arguments: list[str]) -> None:
     # Last, because several of Snakemake's options take every word that follows them.
-    snakefile = ["--snakefile", str(workflow_folder() / "Snakefile")]
-    os.execv(sys.executable, [sys.executable, "-m", "snakemake", *arguments, *snakefile])
+    snakefile = ["--snakefile", str(WORKFLOW / "Snakefile")]
+    os.execv(sys.executable, [sys.executable, "-P", "-m", "snakemake", *arguments, *snakefile])
 
 
 def analyze(study: str, folder: Path, figures: Path | None) -> None:

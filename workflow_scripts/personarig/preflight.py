@@ -4,23 +4,27 @@ import json
 import os
 import shutil
 import subprocess
+from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import psutil
 
-from personarig.engine.origin import BYTES_PER_NUMBER, check_architecture, hub_name
+from personarig.engine.origin import BYTES_PER_NUMBER, activation_bytes, check_architecture, hub_name
 from personarig.errors import UserError
-from personarig.leakage.marker import marker_id
+from personarig.locations import WORKFLOW
 from personarig.store.plan import Node
 from personarig.store.recipes import as_attributes, setting
+from personarig.store.storage import Recipe
 
 GIB = 2**30
 WORKING_BYTES = 3 * GIB  # beside the weights: the libraries, one pack's activations and the generation cache
+CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 TRY_THE_DEMO = (
     "The demo runs all three studies on a CPU, with no key: `make demo`, or\n"
-    "`snakemake all --configfile examples/demo.yaml`. Add -n to any command to see its plan on any machine."
+    f"  personarig run all --configfile {WORKFLOW / 'examples/demo.yaml'}\n"
+    "Add -n to any command to see its plan on any machine."
 )
 
 
@@ -32,6 +36,14 @@ def gpu_memory() -> int:
     query = ["nvidia-smi", f"--id={first}", "--query-gpu=memory.total", "--format=csv,noheader,nounits"]
     mebibytes = subprocess.run(query, capture_output=True, text=True, timeout=20).stdout.strip()
     return int(mebibytes) * 2**20 if mebibytes.isdigit() else 0
+
+
+def main_memory() -> int:
+    """Bytes on this machine, or the container's limit if that is lower."""
+    limit = CONTAINER_LIMIT.read_text().strip() if CONTAINER_LIMIT.exists() else ""
+    return (
+        min(psutil.virtual_memory().total, int(limit)) if limit.isdigit() else psutil.virtual_memory().total
+    )
 
 
 def _refuse(problems: Sequence[str]) -> None:
@@ -79,34 +91,49 @@ def parameter_count(config: dict[str, Any]) -> int:
     return blocks + config["vocab_size"] * width * (1 if config.get("tie_word_embeddings", True) else 2)
 
 
-def _check_model(source: Path | str, dtype: str) -> None:
+def _needed_memory(config: dict[str, Any], dtype: str, longest_training_row: int) -> int:
+    size = BYTES_PER_NUMBER[dtype]
+    row = longest_training_row * config["num_hidden_layers"] * activation_bytes(config, size)
+    return parameter_count(config) * size + row + WORKING_BYTES
+
+
+def _check_model(source: Path | str, dtype: str, recipes: list[Recipe]) -> None:
     config = json.loads(_model_file(source, "config.json").read_bytes())
     check_architecture(source, config.get("model_type"))
-    needed = parameter_count(config) * BYTES_PER_NUMBER[dtype] + WORKING_BYTES
-    on_gpu = gpu_memory()
-    if needed > (memory := on_gpu or psutil.virtual_memory().total):
-        place = "GPU" if on_gpu else "machine"
-        has = f"this {place} has {memory / GIB:.0f} GiB"
-        _refuse([f"{source} needs {needed / GIB:.0f} GiB of memory in {dtype}, and {has}."])
+
+    def largest(name: str) -> int:
+        return max(setting(recipe, name) or 0 for recipe in recipes)
+
+    for name in ("leakage.centroids.block", "transfer.capture.block"):
+        if largest(name) >= (depth := config["num_hidden_layers"]):
+            raise UserError(f"{name} is {largest(name)}, but the blocks of {source} are 0 to {depth - 1}.")
+    row, on_gpu = largest("leakage.train.max_tokens"), gpu_memory()
+    if (needed := _needed_memory(config, dtype, row)) > (memory := on_gpu or main_memory()):
+        purpose = f" to train on a row of leakage.train.max_tokens = {row}" if row else ""
+        has = f"this {'GPU' if on_gpu else 'machine'} has {memory / GIB:.0f} GiB"
+        _refuse([f"{source} needs {needed / GIB:.0f} GiB of memory in {dtype}{purpose}, and {has}."])
+
+
+def _check_leakage_rows(source: Path | str, recipes: list[Recipe]) -> None:
+    designs = {(setting(recipe, "leakage.marker"), recipe["cell"].get("recipe")) for recipe in recipes}
+    if designs := {(marker, recipe) for marker, recipe in designs if marker and recipe}:
+        # These import torch, so they wait until they are needed.
+        from personarig.engine.render import load_renderer
+        from personarig.leakage.rows import RowFormat
+
+        load_renderer(source).prompt("A persona is a system message.", "Does the template take one?")
+        for marker, recipe in designs:
+            RowFormat(load_renderer(source), marker, recipe)
 
 
 def check_models(missing: Sequence[Node]) -> None:
-    """Reads each model's config.json and then, for the marker, its tokenizer."""
-    models, markers = set(), set()
+    """Reads each model's config.json and then, for the marker and the chat template, its tokenizer."""
+    uses: defaultdict[tuple[Path | str, str], list[Recipe]] = defaultdict(list)
     for node in (node for node in missing if node.cell.gpu):
         named = setting(node.recipe, "model") or setting(node.recipe, "transfer.axis.judge.model")
         source = as_attributes(named, {name: Path(path) for name, path in node.files.items()})
-        models.add((source, setting(node.recipe, "engine.dtype")))
-        if marker := setting(node.recipe, "leakage.marker"):
-            markers.add((source, marker))
-    for source, dtype in models:
-        _check_model(source, dtype)
-    for source, marker in markers:
-        _check_marker(source, marker)
-
-
-def _check_marker(source: Path | str, marker: str) -> None:
-    from tokenizers import Tokenizer
-
-    tokenizer = Tokenizer.from_file(str(_model_file(source, "tokenizer.json")))
-    marker_id(lambda text: tokenizer.encode(text, add_special_tokens=False).ids, marker)
+        uses[source, setting(node.recipe, "engine.dtype")].append(node.recipe)
+    for (source, dtype), recipes in uses.items():
+        _check_model(source, dtype, recipes)
+    for (source, _), recipes in uses.items():
+        _check_leakage_rows(source, recipes)

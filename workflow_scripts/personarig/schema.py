@@ -3,7 +3,7 @@
 import difflib
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -39,10 +39,10 @@ def require_unique(names: Iterable[object], what: str) -> None:
             raise ValueError(f"{what} '{name}' is listed {count} times")
 
 
-class UnknownKeyError(ValueError):
-    def __init__(self, key: object, valid: Iterable[str]) -> None:
-        super().__init__(f"unknown setting; {nearest(key, valid)}")
-        self.key = key
+class UnknownKeysError(ValueError):
+    def __init__(self, keys: Iterable[object], valid: Collection[str]) -> None:
+        self.messages = {key: f"unknown setting; {nearest(key, valid)}" for key in keys}
+        super().__init__(self.messages)
 
 
 class Section(BaseModel):
@@ -51,9 +51,8 @@ class Section(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _known_keys(cls, value: Any) -> Any:
-        for key in value if isinstance(value, dict) else ():
-            if key not in cls.model_fields:
-                raise UnknownKeyError(key, cls.model_fields)
+        if isinstance(value, dict) and (unknown := [key for key in value if key not in cls.model_fields]):
+            raise UnknownKeysError(unknown, cls.model_fields)
         return value
 
     @field_validator("*", mode="before")

@@ -9,7 +9,7 @@ from pydantic import Field, ValidationError, field_validator
 from personarig.errors import UserError
 from personarig.leakage.settings import LeakageSettings
 from personarig.personas.settings import PersonasSettings
-from personarig.schema import ModelSource, Name, Section, UnknownKeyError, nearest, require_unique
+from personarig.schema import ModelSource, Name, Section, UnknownKeysError, nearest, require_unique
 from personarig.store.storage import STORE_FOLDER
 from personarig.transfer.settings import TransferSettings
 
@@ -53,10 +53,10 @@ class Settings(Section):
 
 
 def _describe(error: Any) -> str:
-    place, context = list(error["loc"]), error.get("ctx", {})
-    if isinstance(context.get("error"), UnknownKeyError):
-        place.append(context["error"].key)
+    place, context = error["loc"], error.get("ctx", {})
     key = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in place).lstrip(".")
+    if isinstance(unknown := context.get("error"), UnknownKeysError):
+        return "\n  ".join(f"{key}.{name}: {text}".lstrip(".") for name, text in unknown.messages.items())
     if error["type"] == "value_error":
         return f"{key}: {context['error']}"
     if error["type"] == "missing":

@@ -11,7 +11,13 @@ def cells(rates):
     scores = {}
     for name, rate in zip("abcdef", rates, strict=False):
         adapter = Cell(
-            "train", "toy.train:train", name, values={"rate": rate}, inputs={"text": text}, gpu=True
+            "train",
+            "toy.train:train",
+            name,
+            values={"rate": rate},
+            inputs={"text": text},
+            uses={"text": ["text.txt"]},
+            gpu=True,
         )
         scores[name] = Cell(
             "judge", "toy.judge:judge", name, reads=["judge"], inputs={"adapter": adapter}, show=name

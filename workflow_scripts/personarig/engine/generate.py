@@ -1,11 +1,11 @@
 """Generation on a transformers model. A finished row gives up its seat to a waiting one.
 
-`Sampling` is all that shapes a draw: nothing is taken from the model's generation_config.json, and
-there is no repetition penalty. Each row has its own seed, so its text does not depend on its batch."""
+`Sampling` is all that shapes a draw. Only the stop tokens come from the model's generation_config.json,
+and there is no repetition penalty. Each row has its own seed, so its batch affects only its rounding."""
 
 from collections import deque
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import torch
@@ -56,7 +56,7 @@ def _choose(logits: Tensor, sampling: Sampling, generators: Sequence[np.random.G
 
 def _extend(completion: Completion, token: int, sampling: Sampling, renderer: Renderer) -> bool:
     """Adds the token, and says whether the row goes on."""
-    if token in (renderer.end_of_turn, renderer.tokenizer.eos_token_id, *sampling.stop_ids):
+    if token in sampling.stop_ids:
         completion.stop_id = token
     else:
         completion.ids.append(token)
@@ -92,6 +92,10 @@ def generate(
         raise ValueError("sampling needs one seed per prompt")
     if not prompts:
         return []
+    ends = np.hstack(
+        [renderer.end_of_turn, renderer.tokenizer.eos_token_id, model.network.generation_config.eos_token_id]
+    )
+    sampling = replace(sampling, stop_ids=(*sampling.stop_ids, *ends.tolist()))
     completions = [Completion() for _ in prompts]
     generators = [np.random.default_rng(seed) for seed in seeds or [0] * len(prompts)]
     cache = Cache(model, len(prompts), max(map(len, prompts)) + sampling.max_tokens)

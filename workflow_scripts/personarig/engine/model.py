@@ -12,7 +12,7 @@ from transformers import AutoConfig, AutoModelForCausalLM
 from transformers.utils import logging
 
 from personarig.engine.attention import IMPLEMENTATION, Layout
-from personarig.engine.origin import check_architecture, pretrained_arguments
+from personarig.engine.origin import activation_bytes, check_architecture, pretrained_arguments
 from personarig.engine.packing import Pack, Row, has_flash_attention, pack_rows
 
 RESULTS_VERSION = 1
@@ -40,11 +40,9 @@ class Model:
 
     def token_budget(self) -> int:
         """Tokens per pack. With gradients on, every block's activations stay in memory."""
-        if self.device.type != "cuda":
-            return CPU_TOKENS
-        per_block = (5 * self.config.intermediate_size + 20 * self.config.hidden_size) * self.dtype.itemsize
         blocks = len(self.blocks) if torch.is_grad_enabled() else 2
-        return min(GPU_TOKENS, self.spare_bytes // (per_block * blocks))
+        affordable = self.spare_bytes // (blocks * activation_bytes(vars(self.config), self.dtype.itemsize))
+        return max(1, min(affordable, GPU_TOKENS if self.device.type == "cuda" else CPU_TOKENS))
 
     def packs(self, rows: Sequence[Row]) -> Iterator[Pack]:
         return pack_rows(rows, self.token_budget(), self.device, has_flash_attention(self.device, self.dtype))

@@ -1,5 +1,6 @@
 """Where a model comes from, and whether the engine can run it. Imports no torch."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,11 @@ def hub_name(source: Path | str) -> tuple[str | None, str | None]:
 def pretrained_arguments(source: Path | str) -> dict[str, Any]:
     name, revision = hub_name(source)
     return {"pretrained_model_name_or_path": name or source, "revision": revision, "trust_remote_code": False}
+
+
+def activation_bytes(config: Mapping[str, Any], number_bytes: int) -> int:
+    """Per token and block. Training keeps every block's; measured with LoRA and dropout, and rounded up."""
+    return (5 * config["intermediate_size"] + 20 * config["hidden_size"]) * number_bytes
 
 
 def check_architecture(source: object, model_type: object) -> None:

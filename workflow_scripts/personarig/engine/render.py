@@ -31,14 +31,21 @@ class Renderer:
         return self._chat(messages, add_generation_prompt=True, sanitize_control_tokens=True)["input_ids"]
 
     def encode(self, text: str) -> list[int]:
-        return self.encode_with_offsets(text)[0]
+        """Part of a row, with nothing added."""
+        return self.tokenizer.encode(text, add_special_tokens=False, split_special_tokens=True)
 
-    def encode_with_offsets(self, text: str) -> tuple[list[int], list[tuple[int, int]]]:
-        """Bare text as ids, and each token's start and end in the text."""
+    def document(self, text: str) -> tuple[list[int], list[tuple[int, int]]]:
+        """A whole row of plain text, and each token's start and end in it.
+
+        A model whose texts all open with a special token gets that token, as it works badly without."""
         encoded = self.tokenizer(
             text, add_special_tokens=False, split_special_tokens=True, return_offsets_mapping=True
         )
-        return encoded["input_ids"], encoded["offset_mapping"]
+        return self._opening + encoded["input_ids"], [(0, 0)] * len(self._opening) + encoded["offset_mapping"]
+
+    @functools.cached_property
+    def _opening(self) -> list[int]:
+        return [token for token in self.tokenizer.encode("a")[:1] if token == self.tokenizer.bos_token_id]
 
     def decode(self, ids: list[int]) -> str:
         return self.tokenizer.decode(ids, skip_special_tokens=False, clean_up_tokenization_spaces=False)

@@ -13,6 +13,7 @@ import numpy as np
 from personarig.engine.model import load_model
 from personarig.engine.render import load_renderer
 from personarig.engine.score import score_slots
+from personarig.errors import UserError
 
 RESULTS_VERSION = 1
 
@@ -40,6 +41,8 @@ def rate(source: Path | str, dtype: str, rubric: str, items: Sequence[tuple[str,
     opening = renderer.encode(ANSWER_OPENING)
     rows = [renderer.prompt(None, judge_message(rubric, *item)) + opening for item in items]
     tokens = [renderer.encode(choice)[0] for choice in CHOICES]
+    if tokens[0] == tokens[1]:
+        raise UserError(f"{source} cannot be the judge: it begins both of {CHOICES} with the same token.")
     machine, person = np.exp(score_slots(load_model(source, dtype), rows, tokens).logprobs.astype(float)).T
     return [
         Rating("scored", 100 * float(part / total)) if total >= MIN_PROBABILITY else Rating("unusable", None)

@@ -14,6 +14,7 @@ MODEL = ("model", "engine.dtype")
 GENERATION = ("model", "engine", "leakage.answers.max_tokens")
 USABLE = ("leakage.marker", "leakage.answers.keep_capped")  # these decide which questions are dropped
 EVALUATION = (*USABLE, "leakage.questions.eval")
+ADAPTER_ALONE = {"adapter": ["adapter_config.json", "adapter_model.safetensors"]}
 
 
 def cells(settings: Settings) -> list[Cell]:
@@ -49,6 +50,7 @@ def _frozen_answers(split: str, persona: str, prompt: str | None, questions: Cel
         reads=GENERATION,
         values={"split": split, "prompt": prompt},
         inputs={"questions": questions},
+        uses={"questions": [f"{split}.parquet"]},
         gpu=True,
         show=f"leakage/r_{split}/{persona}",
     )
@@ -80,6 +82,7 @@ def _sweep(
             "clean": study.clean(),
         },
         inputs={**measured, "centroids": centroids},
+        uses={"adapter": ["training.json", "trajectory.parquet"]},
         show=folder,
     )
     figures = Cell(
@@ -152,6 +155,7 @@ def _scores(recipe: str, kind: str, adapter: Cell, r_eval: dict[str, Cell], fold
             adapter.name,
             reads=[*GENERATION, *EVALUATION],
             inputs={"adapter": adapter, **answers},
+            uses=ADAPTER_ALONE,
             gpu=True,
             show=folder,
         )
@@ -163,6 +167,7 @@ def _scores(recipe: str, kind: str, adapter: Cell, r_eval: dict[str, Cell], fold
         reads=[*MODEL, *EVALUATION],
         values={"recipe": recipe},
         inputs={"adapter": adapter, **answers},
+        uses=ADAPTER_ALONE,
         gpu=True,
         show=f"{folder}/{kind}",
     )

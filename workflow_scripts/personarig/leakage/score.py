@@ -28,7 +28,9 @@ def score_marker(settings: Settings, job: Job) -> None:
         answers = pd.read_parquet(job.inputs["own"] / "own_answers.parquet")
     else:
         answers = usable_answers(settings, job.group("eval"), study.questions.eval)
-    row_format = RowFormat(load_renderer(settings.model), study.marker, job.cell.recipe)
+    # An own answer is read as it stands: it already holds any separator that the adapter learnt.
+    recipe = "default" if "own" in job.inputs else job.cell.recipe
+    row_format = RowFormat(load_renderer(settings.model), study.marker, recipe)
     rows, tokens = tuple(map(tuple, row_format.contexts(answers))), tuple(row_format.tokens_read)
 
     model = load_model(settings.model, settings.engine.dtype)

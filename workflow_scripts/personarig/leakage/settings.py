@@ -145,6 +145,10 @@ class LeakageSettings(Section):
         require_unique((design or "the anchor" for design in designs), "cells: the design")
         if not self.clean():
             raise ValueError("the cells train on every persona, so none is held out; add to `personas`")
+        if self.trajectory.every and self.trajectory.questions > self.questions.eval:
+            raise ValueError(
+                f"`trajectory.questions` must not exceed `questions.eval` ({self.questions.eval})"
+            )
         if self.answers.max_tokens >= self.train.max_tokens:
             raise ValueError("`train.max_tokens` must exceed `answers.max_tokens`, or rows lose their slot")
         return self

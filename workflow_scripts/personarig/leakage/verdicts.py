@@ -82,8 +82,10 @@ def _trajectories(job: Job) -> pd.DataFrame:
 
 
 def nearest_negative_distances(centroids: pd.DataFrame, cells: list[Any], centred: bool) -> pd.DataFrame:
-    """1 − the largest cosine to one of a cell's negatives. `centroids` has a row per persona."""
-    vectors = centroids - centroids.mean() if centred else centroids
+    """1 − the largest cosine to one of a cell's negatives. `centroids` has a row per persona.
+
+    Centring subtracts the mean of all but the source."""
+    vectors = centroids - centroids.drop(cells[0].positives[0]).mean() if centred else centroids
     unit = vectors.div(np.linalg.norm(vectors, axis=1), axis=0)
     cosines = unit @ unit.T
     rows = [

@@ -3,6 +3,7 @@
 import argparse
 import sys
 from pathlib import Path
+from typing import Any
 
 from personarig.errors import UserError
 from personarig.store.batch import JOB_FILE, describe_failure, export, missing_tasks, serve
@@ -11,9 +12,15 @@ from personarig.store.storage import Store
 from personarig.store.tasks import Order, Task, compute, finished
 
 
+def _pinned(job: Path) -> Any:
+    if (content := read_json(job)) is None:
+        raise UserError(f"There is no job file {job}. A run writes it as it starts, unless given --no-hooks.")
+    return content
+
+
 def make(store: Store, job: Path) -> None:
     """Write one cell's manifest. Compute the cell first, unless that was its batch's job."""
-    order = Order(**read_json(job))
+    order = Order(**_pinned(job))
     task = order.task(store)
     record = finished(store, task) if order.batched else compute(store, task)
     if record is None:
@@ -25,7 +32,7 @@ def make(store: Store, job: Path) -> None:
 
 
 def _missing(store: Store, job: Path) -> list[Task]:
-    return missing_tasks(store, [Order(**order) for order in read_json(job)])
+    return missing_tasks(store, [Order(**order) for order in _pinned(job)])
 
 
 def batch(store: Store, job: Path) -> None:
@@ -41,7 +48,7 @@ def export_batch(store: Store, job: Path, folder: Path) -> None:
 
 def serve_exported(store: Store) -> None:
     """Compute an exported batch into its own folder."""
-    tasks = [Task(**task) for task in read_json(store.root / JOB_FILE)]
+    tasks = [Task(**task) for task in _pinned(store.root / JOB_FILE)]
     for task in tasks:
         task.files.update({name: str(store.root / path) for name, path in task.files.items()})
     if failures := serve(store, tasks):

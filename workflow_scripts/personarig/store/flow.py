@@ -15,7 +15,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from filelock import Timeout
+from filelock import FileLock, Timeout
 from snakemake.io import ancient
 
 from personarig.errors import UserError
@@ -50,7 +50,11 @@ class Flow:
         self._any_run = self.run.with_name("{run}")
         self.refresh_marker = f"{self._any_run}/refresh"
         self.command = [sys.executable, "-P", "-m", "personarig.store", str(self.store.root)]
-        self._lock = self.store.lock(f"experiment-{name}")
+        # These stand in for Snakemake's lock, which explains nothing and outlives a killed run.
+        self._locks = {
+            "in this folder": FileLock(".snakemake/personarig.lock"),
+            f"on {self.view.folder}": self.store.lock(f"experiment-{name}"),
+        }
         # Jobs must run the code that was planned, whatever else is installed.
         paths = [str(Path(__file__).parents[2]), os.environ.get("PYTHONPATH")]
         os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, paths))
@@ -76,9 +80,8 @@ class Flow:
             nodes = self._requested(plan)
             if executing and (stale := [node for node in nodes if node.causes]):
                 heading = (
-                    f"Stale cells of '{self.name}' (one that only comes after another is skipped if its "
+                    f"Stale cells of '{self.name}' (those 'after' a stage run only if its bytes change):"
                 )
-                heading += "inputs keep their bytes):"
                 print(heading, *summarise(nodes), *self.remarks(stale), "", sep="\n", flush=True)
             return plan
 
@@ -90,15 +93,23 @@ class Flow:
         names = self.workflow.dag_settings.targets
         if not names or not self.targets.keys() >= set(names):
             names = self.targets
-        return plan.closure(cell for name in names for cell in self.targets[name])
+        nodes = plan.closure(cell for name in names for cell in self.targets[name])
+        until = {rule.removesuffix("_batch") for rule in self.workflow.dag_settings.until}
+        if until and until <= {node.cell.stage for node in nodes}:
+            return plan.closure(node.cell for node in nodes if node.cell.stage in until)
+        return nodes
 
     def _claim_experiment(self) -> None:
-        try:
-            self._lock.acquire(blocking=False)
-        except Timeout:
-            raise UserError(
-                f"Another run of '{self.name}' is at work in {self.view.folder}. Let it end."
-            ) from None
+        for place, lock in self._locks.items():
+            try:
+                lock.acquire(blocking=False)
+            except Timeout:
+                raise UserError(f"Another run is at work {place}. Let it end, or stop it.") from None
+
+    def _node(self, key: str) -> Node:
+        if key not in self.plan.nodes:
+            sys.exit(f"\nNo cell of this config has the key {key}. Name a target, such as `all`.\n")
+        return self.plan.nodes[key]
 
     def manifest(self, stage: str) -> str:
         return str(self.store.manifest(f"{stage}/{{key}}"))
@@ -148,7 +159,7 @@ class Flow:
     @property
     def cell_inputs(self) -> InputFunction:
         def inputs(wildcards: Any) -> list[Any]:
-            node = self.plan.nodes[wildcards.key]
+            node = self._node(wildcards.key)
             upstream = dict.fromkeys(map(self._manifest, node.inputs.values()))
             return [*map(ancient, upstream), *self._trigger(node)]
 
@@ -164,7 +175,7 @@ class Flow:
     def why(self, wildcards: Any) -> str:
         if not self.workflow.is_main_process:
             return ""
-        node = self.plan.nodes[wildcards.key]
+        node = self._node(wildcards.key)
         return f"{node.cell.name}: {'; '.join(node.causes) or 'up to date'}"
 
     def _batches(self) -> defaultdict[str, list[Node]]:

@@ -15,6 +15,8 @@ class Cell:
     overrides: Mapping[str, object] = field(default_factory=dict)  # dotted settings of its own
     values: Mapping[str, object] = field(default_factory=dict)  # reach the function as `job.cell`
     inputs: Mapping[str, "Cell"] = field(default_factory=dict)
+    # For an input or a group of them, the only files that it reads. The others then cannot make it rerun.
+    uses: Mapping[str, Sequence[str]] = field(default_factory=dict)
     gpu: bool = False  # runs a model: such cells of a stage share one process, on a GPU if there is one
     show: str | None = None  # the folder of the view that gets its files
 

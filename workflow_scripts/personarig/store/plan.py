@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from personarig.store.files import digest
 from personarig.store.graph import Cell
 from personarig.store.recipes import Recipes, differences
-from personarig.store.storage import Recipe, Record, Store, memo_name, read_record
+from personarig.store.storage import Recipe, Record, Store, memo_name, read_record, used_files
 
 KEY_LENGTH = 20
 MAX_CAUSES = 4
@@ -65,7 +65,9 @@ class Plan:
 
     def _stored_result(self, node: Node, manifest: Record | None) -> Record | None:
         inputs = {
-            name: upstream.record["outputs"] for name, upstream in node.inputs.items() if upstream.record
+            name: used_files(node.recipe, name, upstream.record["outputs"])
+            for name, upstream in node.inputs.items()
+            if upstream.record
         }
         if len(inputs) < len(node.inputs):
             return None

@@ -37,6 +37,7 @@ class Recipes:
             "function": cell.function,
             "settings": settings,
             "cell": self._plain(cell.values, files),
+            "uses": self._plain(cell.uses, files),
             "code": self._fingerprints.of(cell.function),
         }
         return recipe, files

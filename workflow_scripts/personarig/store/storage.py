@@ -19,7 +19,7 @@ from personarig.store.files import digest, file_digest, members, read_json, writ
 FORMAT = 1
 STORE_FOLDER = "store"  # inside the results folder, beside the views
 
-Recipe = dict[str, Any]  # stage, function, settings, cell and code
+Recipe = dict[str, Any]  # stage, function, settings, cell, uses and code
 Outputs = dict[str, dict[str, Any]]  # file name -> its "object" and "size"
 
 
@@ -33,6 +33,12 @@ class Record(TypedDict):
 
 def memo_name(recipe: Recipe, inputs: Mapping[str, Outputs]) -> str:
     return digest([recipe, inputs])
+
+
+def used_files(recipe: Recipe, input_name: str, outputs: Outputs) -> Outputs:
+    """The part of an upstream cell's result that a stage gets."""
+    names = recipe["uses"].get(input_name.partition("/")[0], outputs)
+    return {name: entry for name, entry in outputs.items() if name in names}
 
 
 def read_record(path: Path) -> Record | None:

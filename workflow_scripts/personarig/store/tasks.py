@@ -16,7 +16,16 @@ from personarig.store.files import content_name
 from personarig.store.fingerprint import Fingerprints
 from personarig.store.job import Job
 from personarig.store.recipes import as_attributes
-from personarig.store.storage import FORMAT, Outputs, Recipe, Record, Store, memo_name, read_record
+from personarig.store.storage import (
+    FORMAT,
+    Outputs,
+    Recipe,
+    Record,
+    Store,
+    memo_name,
+    read_record,
+    used_files,
+)
 
 LIBRARIES = ("datasets", "matplotlib", "numpy", "pandas", "peft", "pyarrow", "scipy", "torch", "transformers")
 
@@ -55,7 +64,7 @@ class Order:
         for name, address in self.upstream.items():
             if not (record := read_record(store.manifest(address))):
                 raise UserError(f"{self.label} needs {store.manifest(address)}, which is gone. Run again.")
-            inputs[name] = record["outputs"]
+            inputs[name] = used_files(self.recipe, name, record["outputs"])
         return Task(self.label, self.recipe, self.files, inputs)
 
 

@@ -21,7 +21,8 @@ MAX_COPIED_BYTES = 32 * 2**20
 class View:
     def __init__(self, folder: Path, store: Store) -> None:
         self.folder, self.store = folder, store
-        index = read_json(folder / "index.json") or {}
+        self.index = store.root / "views" / f"{folder.name}.json"
+        index = read_json(self.index) or {}
         self.cells: dict[str, str] = index.get("cells", {})  # label -> address when it was last current
         self.files: Outputs = index.get("files", {})
 
@@ -34,7 +35,7 @@ class View:
         for name in [name for name, entry in self.files.items() if wanted.get(name) != entry]:
             self._clear(name, self.files)
         self.files = wanted
-        write_json(self.folder / "index.json", {"format": FORMAT, "cells": self.cells, "files": self.files})
+        write_json(self.index, {"format": FORMAT, "cells": self.cells, "files": self.files})
         for name in wanted:
             if not self._shows(name, wanted):
                 self._clear(name, wanted)

@@ -37,7 +37,7 @@ def capture_activations(settings: Settings, job: Job) -> None:
     block = choose_block(model, settings.transfer.capture.block, DEPTH_SHARE)
     conversations, rows, spans = [], [], []
     for story in stories.itertuples():
-        ids, offsets = renderer.encode_with_offsets(story.story)
+        ids, offsets = renderer.document(story.story)
         reply = range(story.reply_start, story.reply_start + len(story.reply))
         if found := token_spans(offsets, story.attribution_end, reply):
             conversations.append(story.conversation)

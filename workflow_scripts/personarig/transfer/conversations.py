@@ -1,4 +1,4 @@
-"""The pool of questions, a quarter larger than needed, as some get no usable reference answer."""
+"""The pool of questions, larger than needed, as some get no usable reference answer."""
 
 from __future__ import annotations
 
@@ -14,12 +14,10 @@ if TYPE_CHECKING:
     from personarig.settings import Settings
     from personarig.store.job import Job
 
-POOL_FACTOR = 1.25
-
 
 def conversations(settings: Settings, job: Job) -> None:
     spec = settings.transfer.conversations
-    size = math.ceil(POOL_FACTOR * spec.count)
+    size = math.ceil((1 + spec.surplus) * spec.count)
     pool, counts = draw_questions(spec, size, "transfer.conversations", at_least=spec.count)
     pq.write_table(pool, job.out / "pool.parquet")
     (job.out / "counts.json").write_text(json.dumps(counts, indent=1))

@@ -130,7 +130,7 @@ def _ceilings(study: _Study) -> Captioned:
     bars = {"ceiling_r2": ("Ceiling", BLUE, 0.2), "identity_bias_r2": ("Identity plus bias", ORANGE, -0.2)}
     for column, (name, colour, shift) in bars.items():
         drawn = axes.barh(rows + shift, characters[column], 0.4, color=colour, label=name)
-        axes.bar_label(drawn, fmt="%.3f", padding=2, fontsize=7, bbox={"fc": "white", "ec": "none", "pad": 0})
+        axes.bar_label(drawn, fmt="%.3f", padding=2, fontsize=7, bbox={"fc": "white", "ec": "none", "pad": 1})
     axes.axvline(0, color="black", linewidth=0.6)
     axes.axvline(floor, color=RED, linestyle="--", linewidth=1, label=f"Eligibility floor ({floor:g})")
     scores = [f"{score:.1f}" if pd.notna(score) else "no score" for score in characters["axis_score"]]
@@ -310,15 +310,18 @@ def _curves(figure: Figure, axes: Axes, characters: pd.DataFrame, recoveries: pd
         axes.plot(
             curve, color=colour, linewidth=1.1, marker="D" if character["anchor"] else "o", markersize=3
         )
+        # A leader line that crossed the plot would read as more of the curve.
+        ends_early = step < curves.columns[-1]
+        leader = {"arrowstyle": "-", "color": GREY, "lw": 0.6, "ls": ":", "relpos": (0, 0.5)}
         axes.annotate(
-            character["name"],
+            character["name"] + f" (eligible up to {recoveries.columns[step]})" * ends_early,
             (step, value),
             (1.04, (place + 0.5) / len(ends)),
             textcoords="axes fraction",
             va="center",
             fontsize=8,
             fontweight="bold" if character["anchor"] else "normal",
-            arrowprops={"arrowstyle": "-", "color": GREY, "lw": 0.6, "ls": ":", "relpos": (0, 0.5)},
+            arrowprops=None if ends_early else leader,
         )
     axes.set_ylabel(RECOVERY)
     _compress_negatives(axes, "y", recoveries, 1.0)

@@ -9,7 +9,7 @@ import pandas as pd
 
 from personarig.errors import UserError
 from personarig.transfer.freeze import read_freeze
-from personarig.transfer.ladder import RUNGS
+from personarig.transfer.rungs import RUNGS
 
 if TYPE_CHECKING:
     from personarig.settings import Settings

@@ -19,7 +19,10 @@ def cells(settings: Settings) -> list[Cell]:
     conversations = Cell(
         "conversations",
         "personarig.transfer.conversations:conversations",
-        reads=[COUNT, *(f"transfer.conversations.{name}" for name in QuestionSource.model_fields)],
+        reads=[
+            COUNT,
+            *(f"transfer.conversations.{name}" for name in ["surplus", *QuestionSource.model_fields]),
+        ],
         show="transfer/conversations",
     )
     reference = Cell(
@@ -27,6 +30,7 @@ def cells(settings: Settings) -> list[Cell]:
         "personarig.transfer.reference:generate_reference",
         reads=["model", "engine", COUNT, "transfer.reference"],
         inputs={"pool": conversations},
+        uses={"pool": ["pool.parquet"]},
         gpu=True,
         show="transfer/conversations",
     )
@@ -121,6 +125,7 @@ def _freeze(settings: Settings, stories: dict[str, Cell]) -> Cell:
             reads=[*judging, "transfer.axis.draws"],
             overrides=judge,
             inputs={"stories": cell, "pilot": pilot},
+            uses={"pilot": []},  # it only has to pass first
             gpu=local,
             show=f"transfer/characters/{name}",
         )

@@ -19,17 +19,6 @@ import pandas as pd
 from personarig.errors import UserError
 from personarig.transfer.ridge import Array, Components, Products, Ridge, Rows, Shrinkage
 
-RUNGS = (
-    "direct",
-    "context_offset",
-    "answer_offset",
-    "bias_refit",
-    "global_scale",
-    "rotation",
-    "context_remap",
-    "answer_remap",
-    "both_remaps",
-)
 CHOSEN = "chosen"
 
 _MEANINGS = {"xs": "source context", "ys": "source answer", "xt": "target context", "yt": "target answer"}

@@ -32,6 +32,7 @@ def generate_reference(settings: Settings, job: Job) -> None:
         raise UserError(
             f"transfer.conversations.count is {count}, but only {len(usable)} of {len(table)} questions "
             f"have a usable answer: {cut.sum()} reached transfer.reference.max_tokens and {short.sum()} are "
-            "under min_chars. Change those limits, or set transfer.reference.keep_capped."
+            "under min_chars. Change those limits, raise transfer.conversations.surplus, or set "
+            "transfer.reference.keep_capped."
         )
     usable.head(count).sort_values("conversation").to_parquet(job.out / "conversations.parquet", index=False)

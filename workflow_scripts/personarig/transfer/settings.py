@@ -16,18 +16,7 @@ from pydantic import (
 
 from personarig.schema import File, ModelSource, Section, Text, built_in_entries
 from personarig.sources.settings import QuestionSource
-
-Rung = Literal[
-    "direct",
-    "context_offset",
-    "answer_offset",
-    "bias_refit",
-    "global_scale",
-    "rotation",
-    "context_remap",
-    "answer_remap",
-    "both_remaps",
-]
+from personarig.transfer.rungs import Rung
 
 
 class Speaker(Section):
@@ -43,6 +32,7 @@ class Character(Speaker):
 class Conversations(QuestionSource):
     count: PositiveInt
     reserved: PositiveInt
+    surplus: Annotated[float, Field(ge=0, le=10)]
 
 
 class Reference(Section):
@@ -75,6 +65,8 @@ class Judge(Section):
         local = info.data.get("backend") == "local"
         if local and model is None:
             return None
+        if local and str(model).startswith("claude"):
+            raise ValueError(f"{model} is not a local model; name one, or write null for the study's own")
         return TypeAdapter(ModelSource if local else Text).validate_python(model)
 
 

@@ -53,7 +53,7 @@ def generate_stories(settings: Settings, job: Job) -> None:
     completions = generate(
         model,
         renderer,
-        [renderer.encode(opening) for opening in openings],
+        [renderer.document(opening)[0] for opening in openings],
         Sampling(spec.max_tokens, spec.temperature, stop_texts=CLOSING_QUOTES),
         seeds=[row_seed(spec.seed, speaker.name, conversation) for conversation in table["conversation"]],
     )

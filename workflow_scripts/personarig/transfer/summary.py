@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from personarig.transfer.gates import FEWEST_MASKED_ITEMS, Gate, failed
-from personarig.transfer.ladder import RUNGS
+from personarig.transfer.rungs import RUNGS
 from personarig.transfer.tables import TIER_CODES, Tables
 
 Statistics = Mapping[str, Any]

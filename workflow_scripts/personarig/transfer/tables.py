@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from personarig.errors import UserError
-from personarig.transfer.ladder import RUNGS
+from personarig.transfer.rungs import RUNGS
 
 TIER_CODES = {"A": 3, "B": 2, "C": 1, "D": 0}
 CAP = "cap"

@@ -1,0 +1,7 @@
+"""Where the files that come with personarig are."""
+
+from pathlib import Path
+
+_BESIDE = Path(__file__).parents[1]
+# The Snakefile's folder: the root of a checkout, or a folder beside the package when it is installed.
+WORKFLOW = _BESIDE.parent if _BESIDE.name == "workflow_scripts" else _BESIDE / "personarig_workflow"
