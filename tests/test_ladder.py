@@ -11,7 +11,8 @@ from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
 
 from personarig.errors import UserError
-from personarig.transfer.ladder import RUNGS, run_ladder
+from personarig.transfer.ladder import run_ladder
+from personarig.transfer.rungs import RUNGS
 
 PUBLISHED = {"components": "half", "shrinkage": "grid", "folds": 5, "fold_seeds": [0], "null_draws": 2}
 DEFAULT = PUBLISHED | {"components": "gcv", "shrinkage": "continuous"}
