@@ -60,7 +60,7 @@ BY_CODE = {
     "transfer.freeze": "freeze_axis fit_maps ladders transfer_verdicts",
     "transfer.fit": "fit_maps",
     "transfer.ladder transfer.ridge": "fit_maps",
-    "transfer.rungs": f"fit_maps ladders {TRANSFER_ENDS}",
+    "transfer.rungs": f"ladders {TRANSFER_ENDS}",
     "transfer.gather": "ladders",
     "transfer.verdicts": "transfer_verdicts",
     "transfer.analysis transfer.gates transfer.summary transfer.tables stats.ranks": TRANSFER_ENDS,
