@@ -99,6 +99,9 @@ def _knobs(sweep: Sweep, reading: Reading) -> tuple[Figure, str]:
             _plot_runs(panel, x, runs[axis.cells], axis.cells.index(sweep.anchor))
         upper.plot(x, ceiling[axis.cells], **CEILING)
         upper.set_title(_knob_title(knob))
+        if knob.verdict == "saturated":  # or a flat line in the band would read as a null result
+            warning = "Runs are at the ceiling,\nwhich can hide an effect"
+            lower.text(0.5, 0.8, warning, color=RED, ha="center", va="center", transform=lower.transAxes)
         lower.axhspan(-smallest, smallest, color=GREY, alpha=0.15, lw=0, label=f"within ±{smallest:g} nat")
     # Without a least range, rounding noise in a saturated sweep would fill the panel and look like a trend.
     upper, lower = pairs[0]
@@ -181,7 +184,8 @@ def _saturation(sweep: Sweep, reading: Reading) -> tuple[Figure, str]:
     personas = [*others, *sweep.clean]
     logprob = scores.persona_means("trained_logprob", personas).T
     titles = [_cell_title(cell) for cell in sweep.cells]
-    figure = Figure(figsize=_heat_map_size(titles, personas))
+    names = [f"{name} (held out)" if name in sweep.clean else name for name in personas]
+    figure = Figure(figsize=_heat_map_size(titles, names))
     panel = figure.subplots()
     scale = Normalize(min(logprob.min(), limit - 5), limit)
     colours = colormaps["Blues"].with_extremes(over=RED)
@@ -190,7 +194,7 @@ def _saturation(sweep: Sweep, reading: Reading) -> tuple[Figure, str]:
         text = number(value, decimals=1) + _training_role(sweep.cells[column], personas[row])
         ink = "white" if scale(value) > 0.6 else "black"
         panel.text(column + 0.5, row + 0.5, text, ha="center", va="center", fontsize=8, color=ink)
-    _label_heat_map(panel, titles, personas, len(others), reading.gates.saturated)
+    _label_heat_map(panel, titles, names, len(others), reading.gates.saturated)
     bar = figure.colorbar(tiles, extend="max", fraction=0.2 / figure.get_figwidth(), aspect=25, pad=0.02)
     bar.set_label(f"log-prob (nats); orange: above {number(limit)}")
     return figure, (

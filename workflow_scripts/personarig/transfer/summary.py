@@ -31,6 +31,7 @@ def verdict(statistics: Statistics, tables: Tables, gates: list[Gate]) -> str:
     sentences += [_conclusion(statistics, tables), _headline(statistics)]
     if means := _tier_means(statistics):
         sentences.append(f"Mean recovery by tier, which needs no judge: {means}.")
+        sentences.append(f"For recovery against tier, {describe_test(statistics, 'tier')}.")
     return " ".join(sentences)
 
 
