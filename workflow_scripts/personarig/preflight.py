@@ -41,9 +41,8 @@ def gpu_memory() -> int:
 def main_memory() -> int:
     """Bytes on this machine, or the container's limit if that is lower."""
     limit = CONTAINER_LIMIT.read_text().strip() if CONTAINER_LIMIT.exists() else ""
-    return (
-        min(psutil.virtual_memory().total, int(limit)) if limit.isdigit() else psutil.virtual_memory().total
-    )
+    total = psutil.virtual_memory().total
+    return min(total, int(limit)) if limit.isdigit() else total
 
 
 def _refuse(problems: Sequence[str]) -> None:
@@ -68,18 +67,18 @@ def check_back_ends(missing: Sequence[Node]) -> None:
     _refuse(problems)
 
 
-def _model_file(source: Path | str, name: str) -> Path:
+def _config_file(source: Path | str) -> Path:
     if isinstance(source, Path):
-        if not (source / name).is_file():
-            raise UserError(f"{source} is not a model's folder: it has no {name}.")
-        return source / name
+        if not (source / "config.json").is_file():
+            raise UserError(f"{source} is not a model's folder: it has no config.json.")
+        return source / "config.json"
     from huggingface_hub import hf_hub_download
 
     repository, revision = hub_name(source)
     try:
-        return Path(hf_hub_download(str(repository), name, revision=revision))
+        return Path(hf_hub_download(str(repository), "config.json", revision=revision))
     except Exception as error:
-        raise UserError(f"Cannot fetch {name} of {source}: {str(error).splitlines()[0]}") from error
+        raise UserError(f"Cannot fetch config.json of {source}: {str(error).splitlines()[0]}") from error
 
 
 def parameter_count(config: dict[str, Any]) -> int:
@@ -98,7 +97,7 @@ def _needed_memory(config: dict[str, Any], dtype: str, longest_training_row: int
 
 
 def _check_model(source: Path | str, dtype: str, recipes: list[Recipe]) -> None:
-    config = json.loads(_model_file(source, "config.json").read_bytes())
+    config = json.loads(_config_file(source).read_bytes())
     check_architecture(source, config.get("model_type"))
 
     def largest(name: str) -> int:

@@ -138,7 +138,7 @@ class Flow:
         return str(self.store.manifest(node.address))
 
     def _trigger(self, node: Node) -> list[str]:
-        if node.cell.gpu and node.record is None:
+        if node.awaits_batch:
             return [f"{self.run}/{node.cell.stage}.done"]
         return [f"{self.run}/refresh"] if node.causes and Path(self._manifest(node)).exists() else []
 
@@ -181,7 +181,7 @@ class Flow:
     def _batches(self) -> defaultdict[str, list[Node]]:
         batches = defaultdict(list)
         for node in self.plan.nodes.values():
-            if node.cell.gpu and node.record is None:
+            if node.awaits_batch:
                 batches[node.cell.stage].append(node)
         return batches
 

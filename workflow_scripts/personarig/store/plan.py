@@ -29,6 +29,10 @@ class Node:
     def address(self) -> str:
         return f"{self.cell.stage}/{self.key}"
 
+    @property
+    def awaits_batch(self) -> bool:
+        return self.cell.gpu and self.record is None
+
 
 class Plan:
     def __init__(

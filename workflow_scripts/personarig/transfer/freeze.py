@@ -4,7 +4,6 @@ Fits and the verdict take their settings from this file alone, and each records 
 
 from __future__ import annotations
 
-import hashlib
 import json
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from personarig.errors import UserError
+from personarig.store.files import digest, file_digest
 from personarig.transfer.reservation import read_stories
 
 if TYPE_CHECKING:
@@ -19,14 +19,10 @@ if TYPE_CHECKING:
     from personarig.store.job import Job
 
 
-def _hash(value: object) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True, default=vars).encode()).hexdigest()
-
-
 def read_freeze(folder: Path) -> tuple[dict[str, Any], str]:
     """The freeze and the SHA-256 of its file."""
-    content = (folder / "freeze.json").read_bytes()
-    return json.loads(content), hashlib.sha256(content).hexdigest()
+    path = folder / "freeze.json"
+    return json.loads(path.read_bytes()), file_digest(path)
 
 
 def axis_summary(ratings: pd.DataFrame) -> dict[str, Any]:
@@ -85,9 +81,9 @@ def freeze_axis(settings: Settings, job: Job) -> None:
             "draws": study.axis.draws,
         },
         "hashes": {
-            "rubric": hashlib.sha256(study.axis.rubric.read_bytes()).hexdigest(),
-            "panel": _hash([study.assistant, *study.characters]),
-            "sample": _hash(sorted(source["conversation"])),
+            "rubric": file_digest(study.axis.rubric),
+            "panel": digest([vars(speaker) for speaker in (study.assistant, *study.characters)]),
+            "sample": digest(sorted(source["conversation"])),
         },
         "story_seed": study.stories.seed,
         **{name: vars(getattr(study, name)) for name in ("floors", "capture", "fit", "verdict")},
