@@ -36,13 +36,13 @@ class Products:
         rows, width = a.shape
         return cls(a, b) if width < 0.75 * rows else cls(a @ b.T)
 
-    def split(self, train: Rows, test: Rows) -> tuple["Products", "Products"]:
-        """Train by train (n, n) and test by train (t, n), with each side centred on its training mean."""
+    def split(self, train: Rows, test: Rows, right_train: Rows) -> tuple["Products", "Products"]:
+        """`train` and `test` rows by `right_train` rows, with each side centred on its training mean."""
         if self.right is None:
-            left, right = self.left.take(train, axis=1), None
+            left, right = self.left.take(right_train, axis=1), None
             left -= left.mean(axis=1, keepdims=True)
         else:
-            left, right = self.left, self.right[train]
+            left, right = self.left, self.right[right_train]
             right -= right.mean(axis=0)
         training = left[train]
         mean = training.mean(axis=0)
