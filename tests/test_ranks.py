@@ -1,9 +1,10 @@
 import itertools
 import math
+from dataclasses import astuple
 
 import numpy as np
 import pytest
-from scipy.stats import pearsonr, spearmanr
+from scipy.stats import pearsonr, rankdata, spearmanr
 
 from personarig.stats import ranks
 
@@ -68,3 +69,48 @@ def test_a_trend_between_groups_is_not_a_trend_within_them():
 def test_jackknife_by_hand():
     # Leaving out each point gives 0.5, 0.5, 1 and 1, whose population variance is 1/16.
     assert ranks.jackknife_se([1, 2, 3, 4], [1, 2, 4, 3]) == pytest.approx(math.sqrt(3 / 16))
+
+
+def test_many_ps_at_once_equal_the_single_tests():
+    xs = np.random.default_rng(0).integers(0, 3, (120, 6))
+    xs[0] = 1
+    singly = [ranks.permutation_test(x, Y).p for x in xs]
+    np.testing.assert_array_equal(ranks.permutation_ps(xs, Y), singly)
+
+
+def test_the_partial_test_equals_least_squares_on_every_reordering():
+    control = [3, 1, 4, 1, 5, 9]
+    design = np.column_stack([np.ones(6), rankdata(control)])
+
+    def left(values):
+        return rankdata(values) - design @ np.linalg.lstsq(design, rankdata(values))[0]
+
+    orders = [order for order in itertools.permutations(X) if abs(left(order)).max() > 1e-9]
+    null = np.array([np.corrcoef(left(order), left(Y))[0, 1] for order in orders])
+    test = ranks.partial_test(X, Y, control)
+    assert test.rho == pytest.approx(null[0])
+    assert test.p == pytest.approx(np.mean(null >= null[0] - 1e-9), abs=0.015)
+
+
+def test_a_constant_control_changes_nothing_and_a_perfect_one_leaves_nothing():
+    assert astuple(ranks.partial_test(X, Y, [1] * 6)) == pytest.approx(astuple(ranks.permutation_test(X, Y)))
+    assert math.isnan(ranks.partial_test(X, Y, 2 * X).rho)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_search_for_extremes_is_inside_and_near_the_exact_ones(monkeypatch, seed):
+    low, y = np.random.default_rng(seed).normal(size=(2, 12))
+    exact = ranks.correlation_extremes(low, low + 1, y)
+    monkeypatch.setattr(ranks, "MOST_TWO_VALUED", 0)
+    found = ranks.correlation_extremes(low, low + 1, y)
+    assert (exact.exact, found.exact) == (True, False)
+    assert -1e-12 <= found.rho_min - exact.rho_min < 0.02
+    assert -1e-12 <= exact.rho_max - found.rho_max < 0.02
+
+
+def test_forty_uncertain_points_are_exact_only_if_few_can_change_rank():
+    x = np.arange(40.0)
+    assert astuple(ranks.correlation_extremes(x, x + 0.5, x)) == pytest.approx((1, 1, True))
+    # At worst, 20 neighbouring pairs swap.
+    worst = 1 - 6 * 40 / (40 * (40**2 - 1))
+    assert astuple(ranks.correlation_extremes(x, x + 1.5, x)) == pytest.approx((worst, 1, False), abs=5e-4)
