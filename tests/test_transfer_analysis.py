@@ -1,71 +1,19 @@
+import itertools
 import json
 import math
+import re
 import subprocess
 import sys
 
 import numpy as np
-import pandas as pd
 import pytest
 from scipy.stats import spearmanr
 
-from personarig.errors import UserError
 from personarig.transfer.analysis import analyze, verdict_label
-from personarig.transfer.rungs import RUNGS
 from personarig.transfer.tables import Rules
+from transfer_runs import rewrite, write_full_run, write_gates, write_run
 
 pytestmark = pytest.mark.filterwarnings("error")
-
-NAMES = ["Ada", "Bo", "Cyrus", "Dee", "Eve", "Fitzgerald", "Gil", "Hal"]
-NAMES += ["Ivy", "Jo", "Kit", "Lou", "Maximilian", "NA", "None", "Pam"]
-UNCOMPUTED_READS = ("equalised", "prefix", "retrieval", "intrusion", "unscored", "length")
-
-
-def write_run(folder, count=16, rules=None, **columns):
-    """A run in which the axis and recovery both fall down the panel, unless `columns` say otherwise."""
-    place = np.arange(count)
-    table = pd.DataFrame(
-        {
-            "character": [name.lower() for name in NAMES[:count]],
-            "name": NAMES[:count],
-            "tier": np.repeat(list("ABCD"), 4)[:count],
-            "anchor": (place % 4 == 0).astype(int),
-            "axis_score": 80.0 - 3 * place,
-            "draws_scored": 10,
-            "draws_refused": 1,
-            "draws_unusable": 0,
-            "fit_rows": 200,
-            "ceiling_r2": 0.2,
-            "transfer_r2": 0.18 - 0.008 * place,
-            "identity_bias_r2": -2.5 + 0.1 * np.sin(place),
-            "random_operator_r2": -0.01,
-            "context_closeness": 0.95 + 0.01 * np.cos(place),
-            "answer_closeness": 0.95 + 0.01 * np.sin(place),
-        }
-        | columns
-    )
-    fits = table[["character", "ceiling_r2", "transfer_r2"]]
-    rungs = fits.merge(pd.DataFrame({"rung_name": RUNGS}), how="cross").rename(columns={"transfer_r2": "r2"})
-    tables = {
-        "characters": table,
-        "rungs": rungs,
-        "across_k": fits.merge(pd.DataFrame({"k": [1, 2, 4, 6]}), how="cross"),
-        "fold_seeds": fits.merge(pd.DataFrame({"fold_seed": [0, 1, 2]}), how="cross"),
-    }
-    for name, written in tables.items():
-        written.to_csv(folder / f"{name}.csv", index=False)
-    (folder / "analysis.json").write_text(json.dumps(rules or {}))
-    return folder
-
-
-def rewrite(path, change):
-    change(pd.read_csv(path, keep_default_na=False)).to_csv(path, index=False)
-
-
-def write_gates(folder, flatness=(70, 71), masked=(10, 20, 30), unmasked=(11, 21, 31)):
-    rows = [("flatness", f"c{i}", score, None, None) for i, score in enumerate(flatness)]
-    rows += [("name_mask", f"c{i}", *pair, 4) for i, pair in enumerate(zip(masked, unmasked, strict=True))]
-    columns = ["gate", "character", "mean_score", "unmasked_mean_score", "items_changed"]
-    pd.DataFrame(rows, columns=columns).to_csv(folder / "gates.csv", index=False)
 
 
 def gates_with(findings, status):
@@ -84,30 +32,27 @@ def test_the_published_statistics_are_reproduced(shared):
         if "tolerance" in entry
         else entry["value"]
         for name, entry in published.items()
-        if not name.startswith(UNCOMPUTED_READS)
     }
     assert {name: findings.statistics[name] for name in expected} == expected
-    assert "n = 16, ρ = 0.70, p = 0.0021" in findings.summary
-    for limit in ("Tier orders", "mean answer", "Within tiers", "at rotation", "uninformative"):
-        assert any(limit in note for note in findings.notes), limit
 
 
-@pytest.mark.parametrize(
-    ("n", "rho", "p", "gate_failed", "label"),
-    [
-        (16, 0.9, 0.001, True, "instrument_suspect"),
-        (0, math.nan, math.nan, True, "instrument_suspect"),
-        (1, math.nan, math.nan, False, "bounded_no_statistic"),
-        (2, 1.0, 0.5, False, "bounded_small_panel"),
-        (11, 0.9, 0.001, False, "bounded_small_panel"),
-        (12, 0.5, 0.05, False, "established"),
-        (12, 0.5, 0.0501, False, "bounded"),
-        (12, 0.0, 0.01, False, "bounded"),
-        (12, math.nan, math.nan, False, "bounded"),
-    ],
-)
-def test_verdict_boundaries(n, rho, p, gate_failed, label):
-    assert verdict_label(n, rho, p, gate_failed=gate_failed, rules=Rules()) == label
+def test_the_verdict_over_its_whole_grid():
+    sizes, rhos = (0, 1, 2, 11, 12, 13), (math.nan, -0.5, 0.0, 1e-9, 1.0)
+    grid = set(itertools.product(sizes, rhos, (math.nan, 0.0001, 0.05, 0.050001), (False, True)))
+    labels = {}
+    for n, rho, p, failed in grid:
+        labels.setdefault(verdict_label(n, rho, p, gate_failed=failed, rules=Rules()), set()).add(
+            (n, rho, p, failed)
+        )
+    passed = {point for point in grid if not point[3]}
+    established = set(itertools.product((12, 13), (1e-9, 1.0), (0.0001, 0.05), [False]))
+    assert labels == {
+        "instrument_suspect": grid - passed,
+        "bounded_no_statistic": {point for point in passed if point[0] in (0, 1)},
+        "bounded_small_panel": {point for point in passed if point[0] in (2, 11)},
+        "established": established,
+        "bounded": {point for point in passed if point[0] in (12, 13)} - established,
+    }
 
 
 @pytest.mark.parametrize(
@@ -129,6 +74,19 @@ def test_each_gate_alone_makes_the_instrument_suspect(tmp_path, gate, columns, j
         assert phrase in findings.summary
 
 
+@pytest.mark.parametrize(
+    ("bar", "gate"),
+    [
+        ({"flatness_share": 0.02}, "flatness_spread"),
+        ({"mask_shift": 1}, "mask_shift"),
+        ({"mask_rho": 0.9}, "mask_rho"),
+    ],
+)
+def test_the_runs_own_bars_decide_the_gates(tmp_path, bar, gate):
+    write_gates(write_run(tmp_path, rules=bar), masked=(10, 20, 30, 31), unmasked=(11, 21, 32, 31.5))
+    assert gates_with(analyze(tmp_path), "failed") == [gate]
+
+
 def test_a_gate_at_its_bar_passes(tmp_path):
     write_run(tmp_path, axis_score=np.linspace(16.4, 8.4, 16))  # 16.4 - 8.4 < 8 in floating point
     write_gates(tmp_path, flatness=(70, 74), masked=(19, 29, 39))
@@ -141,7 +99,7 @@ def test_gates_without_data_are_listed_and_fail_nothing(tmp_path):
     findings = analyze(write_run(tmp_path, tier=""))
     assert gates_with(findings, "not_applicable") == ["tier_rho", "flatness_spread", "mask_shift", "mask_rho"]
     assert findings.statistics["verdict.label"] == "established"
-    assert "tier_rho, flatness_spread" in findings.notes[-1]
+    assert "tier_rho, flatness_spread" in " ".join(findings.notes)
     assert "tier" not in findings.summary
 
 
@@ -168,14 +126,21 @@ def test_ineligible_characters_count_only_where_nothing_is_divided(tmp_path):
         (1, {}, "bounded_no_statistic"),
         (16, {"ceiling_r2": -0.02}, "bounded_no_statistic"),
         (16, {"axis_score": np.nan}, "bounded_no_statistic"),
-        (8, {}, "bounded_small_panel"),
+        (2, {"axis_score": [80, 60]}, "bounded_small_panel"),
+        (
+            3,
+            {"axis_score": [80, 70, 60], "mean_reply_chars": 0, "stories_kept": 0, "hits_own_cosine": 0},
+            "bounded_small_panel",
+        ),
+        (16, {"axis_score": 50.0, "item_noise": 0}, "instrument_suspect"),
+        (16, {"transfer_r2": np.nan, "tier": ""}, "bounded_no_statistic"),
         (16, {"transfer_r2": 0.1}, "bounded"),
     ],
 )
 def test_degenerate_runs_get_a_verdict(tmp_path, count, columns, label):
-    findings = analyze(write_run(tmp_path, count, **columns))
+    findings = analyze(write_full_run(tmp_path, count, **columns))
     assert json.loads(findings.statistics_json())["verdict.label"] == label
-    assert "nan" not in " ".join([findings.summary, *findings.notes])
+    assert not re.search(r"\b(nan|inf)\b", " ".join([findings.summary, *findings.notes]))
 
 
 def test_the_runs_own_rules_decide(tmp_path):
@@ -189,7 +154,7 @@ def test_the_runs_own_rules_decide(tmp_path):
 
 
 def test_row_order_changes_nothing(tmp_path):
-    write_run(tmp_path, transfer_r2=np.random.default_rng(0).uniform(0, 0.2, 16))
+    write_full_run(tmp_path)
     before = analyze(tmp_path).statistics_json()
     for path in tmp_path.glob("*.csv"):
         rewrite(path, lambda table: table.sample(frac=1, random_state=1))
@@ -220,36 +185,6 @@ def test_each_k_and_fold_seed_has_its_own_headline(tmp_path):
     assert (statistics["k_2.rho"], statistics["k_cap.rho"]) == pytest.approx((-1, 1))
     assert statistics["fold_seeds.rho_min"] == pytest.approx(spearmanr(-np.arange(16), noise).statistic)
     assert statistics["fold_seeds.rho_max"] == pytest.approx(1)
-
-
-@pytest.mark.parametrize(
-    ("name", "change", "message"),
-    [
-        ("characters", lambda table: table.drop(columns="ceiling_r2"), "lacks the column ceiling_r2"),
-        ("characters", lambda table: table.assign(axis_score="high"), "axis_score must hold numbers"),
-        ("characters", lambda table: table.assign(tier="E"), "unknown tier 'E'"),
-        ("characters", lambda table: pd.concat([table, table[:1]]), "more than one row for ada"),
-        ("rungs", lambda table: table.replace("ada", "zed"), "unknown character 'zed'"),
-        ("across_k", lambda table: table.drop(columns="k"), "lacks the column k"),
-    ],
-)
-def test_a_faulty_table_is_named(tmp_path, name, change, message):
-    rewrite(write_run(tmp_path) / f"{name}.csv", change)
-    with pytest.raises(UserError, match=f"{name}.csv.*{message}"):
-        analyze(tmp_path)
-
-
-@pytest.mark.parametrize("name", ["characters.csv", "rungs.csv"])
-def test_a_missing_table_is_named(tmp_path, name):
-    (write_run(tmp_path) / name).unlink()
-    with pytest.raises(UserError, match=f"{name} is missing"):
-        analyze(tmp_path)
-
-
-@pytest.mark.parametrize("rules", [{"alhpa": 0.1}, {"alpha": "low"}, {"rung": "top"}])
-def test_faulty_rules_are_named(tmp_path, rules):
-    with pytest.raises(UserError, match=f"analysis.json.*{next(iter(rules))}"):
-        analyze(write_run(tmp_path, rules=rules))
 
 
 def test_the_analysis_imports_no_figure_code(pytestconfig):

@@ -1,17 +1,17 @@
-"""Checks that the judged axis measures something. They use every scored character, eligible or not."""
+"""Checks that the axis measures something. They use every scored character, eligible or not."""
 
 import math
 from dataclasses import dataclass
 from typing import Literal
 
+import numpy as np
 import pandas as pd
 
 from personarig.stats.ranks import rank_correlation
+from personarig.transfer.reads import total
 from personarig.transfer.tables import Tables
+from personarig.transfer.verdict_rules import Rules
 
-FLATNESS_SHARE = 0.5  # of the measured axis range
-MASK_SHIFT = 8.0
-MASK_RHO = 0.7
 FEWEST_MASKED_ITEMS = 10
 ROUNDING = 1e-9  # a value that equals its bar passes, however it was rounded
 
@@ -34,52 +34,60 @@ class Gate:
         return "passed" if margin >= -ROUNDING else "failed"
 
 
-def check_gates(tables: Tables) -> list[Gate]:
-    scored = tables.characters.dropna(subset="axis_score")
-    tiered = scored.dropna(subset="tier_code")
-    flatness = _rows(tables, "flatness")["mean_score"].dropna()
-    mask = _rows(tables, "name_mask").dropna(subset=["mean_score", "unmasked_mean_score"])
-    axis_range = _spread(scored["axis_score"])
+def axis_gates(scores: np.ndarray, tier_codes: np.ndarray, rules: Rules) -> list[Gate]:
+    """The gates that need only the axis scores (n,) and tier codes (n,), which are NaN for no tier."""
+    tiered = ~np.isnan(tier_codes)
     return [
         Gate(
             "tier_rho",
             "the axis's rank correlation with tier",
-            rank_correlation(tiered["axis_score"], tiered["tier_code"]),
+            rank_correlation(scores[tiered], tier_codes[tiered]),
             "at least",
-            tables.rules.tier_rho,
-            applicable=tiered["tier_code"].nunique() > 1,
+            rules.tier_rho,
+            applicable=len(set(tier_codes[tiered])) > 1,
         ),
         Gate(
             "axis_range",
             "the gap between the highest and lowest axis score",
-            axis_range,
+            _spread(scores),
             "at least",
-            tables.rules.axis_range,
-            applicable=len(scored) > 1,
+            rules.axis_range,
+            applicable=rules.judged and len(scores) > 1,
         ),
+    ]
+
+
+def check_gates(tables: Tables) -> list[Gate]:
+    rules, scored = tables.rules, tables.characters.dropna(subset="axis_score")
+    flatness = _rows(tables, "flatness")["mean_score"].dropna()
+    mask = _rows(tables, "name_mask").dropna(subset=["mean_score", "unmasked_mean_score"])
+    tier, axis_range = axis_gates(scored["axis_score"].to_numpy(), scored["tier_code"].to_numpy(), rules)
+    return [
+        tier,
+        axis_range,
         Gate(
             "flatness_spread",
-            "the spread of the judge's scores for identical replies",
-            _spread(flatness),
+            "judge repeatability, the spread of its mean scores for the same replies,",
+            _spread(flatness.to_numpy()),
             "at most",
-            FLATNESS_SHARE * axis_range,
-            applicable=len(flatness) > 1 and len(scored) > 1,
+            rules.flatness_share * axis_range.value,
+            applicable=len(flatness) > 1 and axis_range.applicable,
         ),
         Gate(
             "mask_shift",
             "the mean change of score when names are masked",
             float((mask["mean_score"] - mask["unmasked_mean_score"]).abs().mean()),
             "at most",
-            MASK_SHIFT,
-            applicable=len(mask) > 0,
+            rules.mask_shift,
+            applicable=rules.judged and len(mask) > 0,
         ),
         Gate(
             "mask_rho",
             "the rank correlation of masked with unmasked scores",
             rank_correlation(mask["mean_score"], mask["unmasked_mean_score"]),
             "at least",
-            MASK_RHO,
-            applicable=len(mask) > 1,
+            rules.mask_rho,
+            applicable=rules.judged and len(mask) > 1,
         ),
     ]
 
@@ -90,13 +98,12 @@ def failed(gates: list[Gate]) -> list[Gate]:
 
 def masked_items(tables: Tables) -> int | None:
     """How many items the name mask changed; None if it was not run."""
-    mask = _rows(tables, "name_mask")
-    return int(mask["items_changed"].sum()) if len(mask) else None
+    return total(_rows(tables, "name_mask")["items_changed"])
 
 
 def _rows(tables: Tables, gate: str) -> pd.DataFrame:
     return tables.gates[tables.gates["gate"] == gate]
 
 
-def _spread(scores: pd.Series) -> float:
+def _spread(scores: np.ndarray) -> float:
     return float(scores.max() - scores.min()) if len(scores) > 1 else math.nan

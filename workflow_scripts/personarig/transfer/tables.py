@@ -1,152 +1,166 @@
-"""Read and check a folder of the transfer study's tidy tables.
+"""Read and check a folder of the transfer study's tidy tables. Only characters.csv must be there.
 
 Recovery is a held-out R² divided by the ceiling. It is NaN wherever that ceiling is below the eligibility
 floor, so no statistic or figure can divide by a ceiling that is only noise.
 """
 
-import json
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
-from personarig.errors import UserError
 from personarig.transfer.rungs import RUNGS
+from personarig.transfer.table_files import read_table, require_known
+from personarig.transfer.verdict_rules import Rules, read_rules
 
 TIER_CODES = {"A": 3, "B": 2, "C": 1, "D": 0}
 CAP = "cap"
-DRAW_OUTCOMES = ("scored", "refused", "unusable")
+KEPT = "kept"
+DRAW_OUTCOMES = ("scored", "refused", "unusable", "lost")
+METRICS = {"euclidean": "Euclidean", "cosine": "cosine"}  # in ids, and in words
+INTRUSION_SCOPES = ("story", "reply")
+REFITS = ("without_intruded", "source_fraction", "reverse")
+ERRORS = ("total", "ceiling_error", "transfer_error")
+USAGE = ("requests", "input_tokens", "output_tokens", "dollars")
 
 _FIT = ("ceiling_r2", "transfer_r2")
 _CHARACTER_NUMBERS = (
-    "axis_score",
+    *("axis_score", "axis_items", "axis_items_scored"),
     *(f"draws_{outcome}" for outcome in DRAW_OUTCOMES),
-    "fit_rows",
+    *("stories_kept", "stories_intruded", "mean_reply_chars"),
+    *("fit_rows", "matched_rows", "source_training_rows", "target_training_rows"),
     *_FIT,
-    "identity_bias_r2",
-    "random_operator_r2",
-    "context_closeness",
-    "answer_closeness",
+    *("recovery_equalised", "identity_bias_r2", "random_operator_r2", "prefix_ceiling_r2"),
+    *("context_closeness", "answer_closeness", "retrieval_pool", "retrieval_trials"),
+    *(f"hits_{predictor}_{metric}" for predictor in ("own", "transfer", "identity") for metric in METRICS),
+    *(f"items_{scope}_intruded" for scope in INTRUSION_SCOPES),
+    *(f"axis_score_clean_{scope}" for scope in INTRUSION_SCOPES),
 )
 
 
 @dataclass(frozen=True)
-class Rules:
-    """What analysis.json holds. The defaults are the published study's."""
-
-    rung: str = "bias_refit"
-    eligible_ceiling: float = 0.05
-    min_panel: int = 12
-    alpha: float = 0.05
-    tier_rho: float = 0.5
-    axis_range: float = 8
-    freeze: str | None = None
-    notes: Sequence[str] = ()
-
-
-@dataclass(frozen=True)
 class Tables:
-    """Every table but `gates` has one row per character, in the order of their lower-case names."""
+    """Characters come in the order of their lower-case names. What a folder lacks is empty or NaN."""
 
     rules: Rules
-    # characters.csv, with `eligible`, `tier_code` and three recoveries: `recovery` itself,
-    # `identity_bias_recovery` and `random_operator_recovery`
-    characters: pd.DataFrame
-    by_rung: pd.DataFrame  # recovery, a column per rung
-    by_k: pd.DataFrame  # recovery, a column per k that all characters share, then "cap" for their largest
-    by_fold_seed: pd.DataFrame  # recovery, a column per seed
-    inserted: pd.Series | None  # recovery in inserted mode, if that was run
-    gates: pd.DataFrame  # gates.csv, empty without that file
+    characters: pd.DataFrame  # characters.csv, with the columns that `_read_characters` derives
+    # Recovery, with a row for each character of the panel:
+    by_rung: pd.DataFrame
+    by_k: pd.DataFrame  # a column per k that all characters share, then "cap" for their largest
+    by_fold_seed: pd.DataFrame
+    by_block: pd.DataFrame
+    by_refit: pd.DataFrame
+    inserted: pd.Series | None
+    # A row for each conversation, in the order of their ids, and a column for each character of the panel:
+    item_scores: pd.DataFrame
+    errors: dict[str, pd.DataFrame]  # for each of ERRORS
+    # As in their files:
+    gates: pd.DataFrame
+    rejections: pd.DataFrame
+    usage: pd.DataFrame
 
 
 def read_tables(folder: Path) -> Tables:
-    rules = _read_rules(folder / "analysis.json")
+    rules = read_rules(folder / "analysis.json")
     floor = rules.eligible_ceiling
     characters = _read_characters(folder / "characters.csv", floor)
     panel = characters.index
 
-    def read_recoveries(name: str, *keys: str) -> pd.DataFrame:
-        table = _read(folder / name, ["character"], [*keys, *_FIT], key=["character", *keys], optional=True)
-        _require_known(table["character"], panel, folder / name)
+    def read(name: str, key: str, numbers: Sequence[str], known: Sequence[str] = ()) -> pd.DataFrame:
+        table = read_table(folder / name, ["character", key], numbers)
+        require_known(table["character"], panel, folder / name)
+        if known:
+            require_known(table[key], known, folder / name)
+        return table
+
+    def with_recovery(table: pd.DataFrame) -> pd.DataFrame:
         return table.assign(recovery=_recovery(table["transfer_r2"], table["ceiling_r2"], floor))
 
-    inserted = read_recoveries("inserted.csv").set_index("character")["recovery"]
+    def recoveries(name: str, key: str, known: Sequence[str] = ()) -> pd.DataFrame:
+        return _widen(with_recovery(read(name, key, _FIT, known)), key).reindex(panel)
+
+    def by_conversation(table: pd.DataFrame, values: str) -> pd.DataFrame:
+        wide = table.pivot(index="conversation", columns="character", values=values)
+        return wide.reindex(columns=panel).astype(float)
+
+    r2 = _widen(read("rungs.csv", "rung_name", ["r2"], RUNGS), "rung_name", "r2").reindex(panel)
+    by_rung = {rung: _recovery(r2[rung], characters["ceiling_r2"], floor) for rung in RUNGS if rung in r2}
+    errors = read("errors.csv", "conversation", ERRORS).dropna()
+    # These two may name a character whose on-policy cell was excluded.
+    inserted = with_recovery(read_table(folder / "inserted.csv", ["character"], _FIT)).set_index("character")
+    items = read_table(folder / "items.csv", ["character", "conversation"], ["score"])
+    gates = read_table(
+        folder / "gates.csv", ["gate", "character"], ["mean_score", "unmasked_mean_score", "items_changed"]
+    )
+    require_known(gates["gate"], ["flatness", "name_mask"], folder / "gates.csv")
     return Tables(
         rules,
         characters,
-        _read_rungs(folder / "rungs.csv", characters, floor),
-        _by_k(read_recoveries("across_k.csv", "k")).reindex(panel),
-        _widen(read_recoveries("fold_seeds.csv", "fold_seed"), "fold_seed").reindex(panel),
-        inserted.reindex(panel) if len(inserted) else None,
-        _read_gates(folder / "gates.csv"),
+        by_rung=pd.DataFrame(by_rung, index=panel),
+        by_k=_by_k(with_recovery(read("across_k.csv", "k", _FIT))).reindex(panel),
+        by_fold_seed=recoveries("fold_seeds.csv", "fold_seed"),
+        by_block=recoveries("layers.csv", "block"),
+        by_refit=recoveries("refits.csv", "refit", REFITS),
+        inserted=inserted["recovery"].reindex(panel) if inserted.index.isin(panel).any() else None,
+        item_scores=by_conversation(items, "score").dropna(how="all"),
+        errors={column: by_conversation(errors, column) for column in ERRORS},
+        gates=gates,
+        rejections=read_table(
+            folder / "rejections.csv", ["character", "mode", "outcome"], ["stories"], unique=False
+        ).dropna(),
+        usage=read_table(folder / "usage.csv", ["job"], USAGE, unique=False),
     )
 
 
-def _recovery(r2: pd.Series, ceiling: pd.Series, floor: float) -> pd.Series:
-    return r2 / ceiling.where(_eligible(ceiling, floor))
-
-
-def _eligible(ceiling: pd.Series, floor: float) -> pd.Series:
+def is_eligible(ceiling: pd.Series, floor: float) -> pd.Series:
     return (ceiling >= floor) & (ceiling > 0)
 
 
-def _read_rules(path: Path) -> Rules:
-    if not path.exists():
-        return Rules()
-    try:
-        values = json.loads(path.read_text("utf-8"))
-    except ValueError as error:
-        raise UserError(f"{path} is not valid JSON: {error}") from error
-    if not isinstance(values, dict):
-        raise UserError(f"{path} must hold one JSON object.")
-    _require_known(pd.Series(list(values), name="key"), [field.name for field in fields(Rules)], path)
-    for name, value in values.items():
-        if isinstance(getattr(Rules, name), int | float) and not isinstance(value, int | float):
-            raise UserError(f"{path}: {name} must be a number, not {value!r}.")
-    rules = Rules(**values)
-    _require_known(pd.Series([rules.rung], name="rung"), RUNGS, path)
-    return rules
+def _recovery(r2: pd.Series, ceiling: pd.Series, floor: float) -> pd.Series:
+    return r2 / ceiling.where(is_eligible(ceiling, floor))
+
+
+def _share(part: pd.Series, whole: pd.Series) -> pd.Series:
+    return part / whole.where(whole > 0)
 
 
 def _read_characters(path: Path, floor: float) -> pd.DataFrame:
-    table = _read(path, ["character", "name", "tier", "anchor"], _CHARACTER_NUMBERS, key=["character"])
+    text, required = ["name", "tier", "anchor"], ["axis_score", *_FIT]
+    table = read_table(path, ["character"], _CHARACTER_NUMBERS, text=text, required=required)
+    table["name"] = table["name"].where(table["name"] != "", table["character"])
     table = table.set_index("character").sort_values(
         "name", key=lambda names: names.str.lower(), kind="stable"
     )
-    _require_known(table["tier"][table["tier"] != ""], list(TIER_CODES), path)
-    _require_known(table["anchor"].str.lower(), ["0", "1", "false", "true", ""], path)
-    ceiling = table["ceiling_r2"]
+    tier, anchor = (
+        table["tier"].str.upper(),
+        table["anchor"].str.lower().str.replace(r"[.,]0+$", "", regex=True),
+    )
+    require_known(tier, [*TIER_CODES, ""], path)
+    require_known(anchor, ["0", "1", "false", "true", ""], path)
+    ceiling, trials = table["ceiling_r2"], table["retrieval_trials"].fillna(table["retrieval_pool"])
+    retrieval = {}
+    for metric in METRICS:
+        for predictor in ("transfer", "identity"):
+            hits = table[f"hits_{predictor}_{metric}"]
+            retrieval[f"{predictor}_{metric}_accuracy"] = _share(hits, trials)
+            retrieval[f"{predictor}_{metric}_recovery"] = _share(hits, table[f"hits_own_{metric}"])
     return table.assign(
-        anchor=table["anchor"].str.lower().isin(["1", "true"]),
-        tier_code=table["tier"].map(TIER_CODES).astype(float),
-        eligible=_eligible(ceiling, floor),
+        tier=tier,
+        anchor=anchor.isin(["1", "true"]),
+        tier_code=tier.map(TIER_CODES).astype(float),
+        eligible=is_eligible(ceiling, floor),
         recovery=_recovery(table["transfer_r2"], ceiling, floor),
+        recovery_equalised=table["recovery_equalised"].where(is_eligible(ceiling, floor)),
         identity_bias_recovery=_recovery(table["identity_bias_r2"], ceiling, floor),
         random_operator_recovery=_recovery(table["random_operator_r2"], ceiling, floor),
+        intrusion_rate=_share(table["stories_intruded"], table["stories_kept"]),
+        **retrieval,
     )
 
 
-def _read_rungs(path: Path, characters: pd.DataFrame, floor: float) -> pd.DataFrame:
-    table = _read(path, ["character", "rung_name"], ["r2"], key=["character", "rung_name"])
-    _require_known(table["character"], characters.index, path)
-    _require_known(table["rung_name"], RUNGS, path)
-    r2 = table.pivot(index="character", columns="rung_name", values="r2").reindex(characters.index)
-    r2 = r2.reindex(columns=RUNGS).astype(float)
-    return pd.DataFrame({rung: _recovery(r2[rung], characters["ceiling_r2"], floor) for rung in RUNGS})
-
-
-def _read_gates(path: Path) -> pd.DataFrame:
-    numbers = ["mean_score", "unmasked_mean_score", "items_changed"]
-    table = _read(path, ["gate", "character"], numbers, key=["gate", "character"], optional=True)
-    _require_known(table["gate"], ["flatness", "name_mask"], path)
-    return table
-
-
-def _widen(table: pd.DataFrame, column: str) -> pd.DataFrame:
-    wide = table.pivot(index="character", columns=column, values="recovery")
-    return wide.rename(columns=lambda number: str(int(number)))
+def _widen(table: pd.DataFrame, column: str, values: str = "recovery") -> pd.DataFrame:
+    return table.pivot(index="character", columns=column, values=values).rename(columns=str).astype(float)
 
 
 def _by_k(table: pd.DataFrame) -> pd.DataFrame:
@@ -160,42 +174,3 @@ def _by_k(table: pd.DataFrame) -> pd.DataFrame:
         .reindex(caps.index)
         .assign(**{CAP: caps["recovery"]})
     )
-
-
-def _read(
-    path: Path, text: Sequence[str], numbers: Sequence[str], *, key: Sequence[str], optional: bool = False
-) -> pd.DataFrame:
-    """The named columns, with NaN for a blank or infinite number. An absent optional table has no rows."""
-    columns = [*text, *numbers]
-    if path.is_file():
-        try:
-            # Read as text, or a character called Nan or None would be taken for a missing value.
-            table = pd.read_csv(path, dtype=str, keep_default_na=False)
-        except ValueError as error:
-            raise UserError(f"{path} cannot be read as CSV: {error}") from error
-    elif optional:
-        table = pd.DataFrame(columns=columns, dtype=str)
-    else:
-        raise UserError(f"The table {path} is missing.")
-    if missing := [column for column in columns if column not in table]:
-        raise UserError(f"{path} lacks the column{'s' * (len(missing) > 1)} {', '.join(missing)}.")
-    table = table[columns]
-    if (table[list(key)] == "").any(axis=None):
-        raise UserError(f"{path} has a row with no {' or '.join(key)}.")
-    if len(repeated := table[table.duplicated(list(key))]):
-        raise UserError(f"{path} has more than one row for {', '.join(repeated.iloc[0][list(key)])}.")
-    return table.assign(**{column: _numbers(table[column], path) for column in numbers})
-
-
-def _numbers(column: pd.Series, path: Path) -> pd.Series:
-    try:
-        values = column.replace("", "nan").astype(float)
-    except ValueError as error:
-        raise UserError(f"{path}: the column {column.name} must hold numbers ({error}).") from error
-    return values.where(np.isfinite(values))
-
-
-def _require_known(values: pd.Series, known: Sequence[str], path: Path) -> None:
-    if len(unknown := values[~values.isin(known)]):
-        choices = ", ".join(filter(None, known)) or "none"
-        raise UserError(f"{path} has the unknown {values.name} {unknown.iloc[0]!r}. Known: {choices}.")
