@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.text import Annotation
@@ -25,12 +26,20 @@ class Label:
     x: float
     y: float
     bold: bool
+    bar: tuple[float, float] | None = None  # the ends of a vertical interval, which names avoid
+
+
+def fix_layout(figure: Figure) -> None:
+    """Lay a figure out once. While it has an engine, even an idle one, each save draws it twice."""
+    if engine := figure.get_layout_engine():
+        engine.execute(figure)
+        with rc_context({"figure.constrained_layout.use": False}):
+            figure.set_layout_engine(None)
 
 
 def place_labels(figure: Figure, labels: Sequence[Label]) -> None:
     """Call this last: it fixes the figure's layout, on which the places depend."""
-    figure.draw_without_rendering()
-    figure.set_layout_engine("none")
+    fix_layout(figure)
     for axes in figure.axes:
         if own := [label for label in labels if label.axes is axes]:
             _place_in(axes, own, 72 / figure.dpi)
@@ -41,7 +50,8 @@ def _place_in(axes: Axes, labels: Sequence[Label], points_per_pixel: float) -> N
     points = axes.transData.transform([(label.x, label.y) for label in labels]) * points_per_pixel
     frame = axes.bbox.get_points() * points_per_pixel
     markers = _boxes(points, np.full(2, MARKER_RADIUS))
-    taken, leaders = np.empty((0, 2, 2)), np.empty((0, 2, 2))
+    bars = np.array([(label.x, y) for label in labels for y in label.bar or ()]).reshape(-1, 2)
+    taken, leaders = np.empty((0, 2, 2)), axes.transData.transform(bars).reshape(-1, 2, 2) * points_per_pixel
     distances = np.linalg.norm(points[:, None] - points, axis=-1)
     for index in np.argsort(-np.exp(-distances / 30).sum(axis=1), kind="stable"):
         text, point = _annotate(labels[index]), points[index]
