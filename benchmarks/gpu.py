@@ -101,7 +101,7 @@ def our_score(model: Model, rows: Rows) -> None:
 
 
 def our_capture(model: Model, rows: Rows) -> None:
-    capture_means(model, rows, [[slice(9, 10), slice(10, None)]] * len(rows), CAPTURED_BLOCK)
+    capture_means(model, rows, [[slice(9, 10), slice(10, None)]] * len(rows), [CAPTURED_BLOCK])
 
 
 PARTS = {

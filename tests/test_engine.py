@@ -116,11 +116,11 @@ def test_packed_activations_equal_stock(variant, where):
     model, network = engine(variant, where), tiny_models.network(variant)
     spans = [[slice(1, 2), slice(2, len(row))] for row in ROWS]
     with torch.no_grad():
-        hidden = [network(torch.tensor([row]), output_hidden_states=True).hidden_states[2][0] for row in ROWS]
-    stock = [
-        [states[span].mean(0).numpy() for span in row] for states, row in zip(hidden, spans, strict=True)
-    ]
-    assert_close(capture_means(model, ROWS, spans, block=1), stock, model)
+        hidden = [network(torch.tensor([row]), output_hidden_states=True).hidden_states for row in ROWS]
+    for block, means in zip([1, 0], capture_means(model, ROWS, spans, [1, 0]), strict=True):
+        rows = zip(hidden, spans, strict=True)
+        stock = [[states[block + 1][0, span].mean(0).numpy() for span in row] for states, row in rows]
+        assert_close(means, stock, model)
 
 
 @every_model
@@ -162,7 +162,7 @@ def test_shared_beginnings_are_computed_once_and_packs_keep_to_the_budget():
 def test_capture_runs_no_later_block_and_scoring_only_one_logit_row_per_slot():
     model, seen = engine(), []
     model.blocks[2].register_forward_hook(lambda *_: seen.append("last block"))
-    capture_means(model, ROWS, [[slice(0, 1)]] * len(ROWS), block=1)
+    capture_means(model, ROWS, [[slice(0, 1)]] * len(ROWS), [0, 1])
     assert seen == []
     model.network.lm_head.register_forward_hook(lambda _, __, output: seen.append(output.shape[1]))
     score_slots(model, ROWS, [0])

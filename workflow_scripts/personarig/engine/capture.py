@@ -1,6 +1,7 @@
-"""Mean activations over spans of tokens. No block past the one that is read runs."""
+"""Mean activations over spans of tokens. No block past the last one that is read runs."""
 
 import contextlib
+import functools
 from collections.abc import Sequence
 
 import numpy as np
@@ -28,31 +29,34 @@ def choose_block(model: Model, block: int | None, depth_share: float) -> int:
     return max(round(depth_share * depth) - 1, 0) if block is None else block
 
 
-def _block_output(model: Model, pack: Pack, block: int) -> Tensor:
-    outputs = []
-
-    def stop(module: object, arguments: object, output: Tensor) -> None:
-        outputs.append(output[0])
-        raise _EarlyExit
-
-    with model.blocks[block].register_forward_hook(stop), contextlib.suppress(_EarlyExit):
-        model.logits(pack, pack.last_tokens())
-    return outputs[0]
-
-
 @torch.no_grad()
 def capture_means(
-    model: Model, rows: Sequence[Row], spans: Sequence[Sequence[slice]], block: int
+    model: Model, rows: Sequence[Row], spans: Sequence[Sequence[slice]], blocks: Sequence[int]
 ) -> NDArray[np.float32]:
-    """The output of `block` averaged over each span, (rows, spans per row, width)."""
+    """The output of each block averaged over each span, (blocks, rows, spans per row, width), in one pass."""
     shape = (len(spans[0]) if spans else 0, model.config.hidden_size)
-    means = torch.empty(len(rows), *shape, device=model.device)
+    means = torch.empty(len(blocks), len(rows), *shape, device=model.device)
     for pack in model.packs(rows):
         bags = [path[span] for row, path in zip(pack.rows, pack.paths, strict=True) for span in spans[row]]
         if not all(map(len, bags)):
             raise ValueError("a span holds no token")
-        starts = np.cumsum([0, *map(len, bags[:-1])])
-        hidden = _block_output(model, pack, block).float()
-        pooled = embedding_bag(pack.tensor(np.concatenate(bags)), hidden, pack.tensor(starts), mode="mean")
-        means[pack.tensor(pack.rows)] = pooled.view(-1, *shape)
+        pooled = _pool(model, pack, bags, blocks)
+        means[:, pack.tensor(pack.rows)] = pooled.view(len(blocks), -1, *shape)
     return means.cpu().numpy()
+
+
+def _pool(model: Model, pack: Pack, bags: Sequence[NDArray], blocks: Sequence[int]) -> Tensor:
+    """Each block's output is pooled as it appears, so that only one is ever held."""
+    tokens, starts = pack.tensor(np.concatenate(bags)), pack.tensor(np.cumsum([0, *map(len, bags[:-1])]))
+    pooled: dict[int, Tensor] = {}
+
+    def read(block: int, module: object, arguments: object, output: Tensor) -> None:
+        pooled[block] = embedding_bag(tokens, output[0].float(), starts, mode="mean")
+        if block == max(blocks):
+            raise _EarlyExit
+
+    with contextlib.ExitStack() as hooks, contextlib.suppress(_EarlyExit):
+        for block in set(blocks):
+            hooks.enter_context(model.blocks[block].register_forward_hook(functools.partial(read, block)))
+        model.logits(pack, pack.last_tokens())
+    return torch.stack([pooled[block] for block in blocks])

@@ -22,7 +22,7 @@ def capture_centroids(settings: Settings, job: Job) -> None:
     model = load_model(settings.model, settings.engine.dtype)
     block = choose_block(model, settings.leakage.centroids.block, DEPTH_SHARE)
     prompts = [ids.tolist() for ids in answers["prompt_ids"]]
-    vectors = capture_means(model, prompts, [[slice(-1, None)]] * len(prompts), block)[:, 0]
+    vectors = capture_means(model, prompts, [[slice(-1, None)]] * len(prompts), [block])[0, :, 0]
     centroids = {
         name: vectors[rows].mean(axis=0) for name, rows in answers.groupby("persona").indices.items()
     }
