@@ -55,7 +55,7 @@ def run(settings, folder, last="build_personas"):
         paths = {name: Path(path) for name, path in files.items()}
         inputs = {name: folder / upstream.label for name, upstream in cell.inputs.items()}
         (out := folder / cell.label).mkdir(parents=True)
-        job = Job(as_attributes(recipe["cell"], paths), inputs, out)
+        job = Job(as_attributes(recipe["cell"], paths), inputs, out, out.parent)
         pkgutil.resolve_name(cell.function)(as_attributes(recipe["settings"], paths), job)
         if cell.stage == last:
             return out

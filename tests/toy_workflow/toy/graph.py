@@ -31,4 +31,5 @@ def recipes(config):
 
 
 def start(workflow, config):
-    return Flow(workflow, Path("results"), config["name"], {"all": cells(config["rates"])}, recipes(config))
+    targets = {"all": cells(config["rates"])}
+    return Flow(workflow, Path("results"), config["name"], targets, recipes(config), {})

@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from personarig.errors import UserError
-from personarig.store.batch import JOB_FILE, describe_failure, export, missing_tasks, serve
+from personarig.store.batch import JOB_FILE, buy, describe_failure, export, missing_tasks, serve
 from personarig.store.files import read_json, write_json
+from personarig.store.graph import Purchase
 from personarig.store.storage import Store
 from personarig.store.tasks import Order, Task, compute, finished
 
@@ -32,12 +33,15 @@ def make(store: Store, job: Path) -> None:
 
 
 def _missing(store: Store, job: Path) -> list[Task]:
-    return missing_tasks(store, [Order(**order) for order in _pinned(job)])
+    return missing_tasks(store, [Order(**order) for order in _pinned(job)["orders"]])
 
 
 def batch(store: Store, job: Path) -> None:
     """Compute a stage's missing cells. One that fails is reported by its own rule, so the rest go on."""
-    for memo, cause in serve(store, _missing(store, job)).items():
+    tasks = _missing(store, job)
+    if purchase := _pinned(job)["purchase"]:
+        buy(store, tasks, Purchase(**purchase), run=job.parent.name)
+    for memo, cause in serve(store, tasks).items():
         write_json(job.with_name(f"{memo}.failure"), cause)
 
 

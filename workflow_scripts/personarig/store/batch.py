@@ -3,6 +3,7 @@
 import dataclasses
 import multiprocessing
 import os
+import pkgutil
 import shutil
 import sys
 import traceback
@@ -11,8 +12,9 @@ from pathlib import Path
 
 from personarig.errors import UserError
 from personarig.store.files import members, write_json
+from personarig.store.graph import Purchase
 from personarig.store.storage import Store
-from personarig.store.tasks import Order, Task, check_inputs, compute, finished
+from personarig.store.tasks import Order, Task, check_inputs, compute, finished, open_job
 
 MAX_FAILURES_IN_A_ROW = 2  # or a broken model would be loaded once per cell
 JOB_FILE = "job.json"
@@ -23,6 +25,16 @@ ALLOCATOR = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**31 - 1)}
 def missing_tasks(store: Store, orders: list[Order]) -> list[Task]:
     tasks = {task.memo: task for task in (order.task(store) for order in orders)}
     return [task for task in tasks.values() if not finished(store, task)]
+
+
+def buy(store: Store, tasks: list[Task], purchase: Purchase, run: str) -> None:
+    """Hand the supplier what all the tasks need, in one call."""
+    requests = []
+    for task in tasks:
+        with store.scratch(task.memo) as scratch:
+            requests += pkgutil.resolve_name(purchase.requests)(*open_job(store, task, scratch))
+    if requests:
+        pkgutil.resolve_name(purchase.supplier)(requests, purchase.options, store.root, run)
 
 
 def export(store: Store, tasks: list[Task], folder: Path) -> None:

@@ -11,7 +11,7 @@ import sys
 import time
 import uuid
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -23,8 +23,8 @@ from personarig.store.files import write_json
 from personarig.store.graph import Cell
 from personarig.store.plan import Node, Plan, summarise
 from personarig.store.recipes import Recipes
-from personarig.store.storage import STORE_FOLDER, Store, memo_name
-from personarig.store.tasks import Order
+from personarig.store.storage import STORE_FOLDER, OnCodeChange, Store, memo_name
+from personarig.store.tasks import Order, consent_needed
 from personarig.store.view import View
 
 InputFunction = Callable[[Any], list[Any]]
@@ -41,9 +41,16 @@ def plain_errors() -> Iterator[None]:
 
 class Flow:
     def __init__(
-        self, workflow: Any, results: Path, name: str, targets: Mapping[str, Sequence[Cell]], recipes: Recipes
+        self,
+        workflow: Any,
+        results: Path,
+        name: str,
+        targets: Mapping[str, Sequence[Cell]],
+        recipes: Recipes,
+        on_code_change: Mapping[str, OnCodeChange],
     ) -> None:
         self.workflow, self.name, self.targets, self.recipes = workflow, name, targets, recipes
+        self.on_code_change = on_code_change
         self.store = Store(results / STORE_FOLDER)
         self.view = View(results / name, self.store)
         self.run = self.store.root / "runs" / f"{time.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex[:6]}"
@@ -83,18 +90,26 @@ class Flow:
                     f"Stale cells of '{self.name}' (those 'after' a stage run only if its bytes change):"
                 )
                 print(heading, *summarise(nodes), *self.remarks(stale), "", sep="\n", flush=True)
+            if executing and (kept := _stages(node for node in nodes if node.is_pinned)):
+                print(f"Pinned to results of earlier code: {', '.join(kept)}\n", flush=True)
+            if executing and (asking := _stages(filter(plan.awaits_consent, nodes))):
+                if not self.workflow.dryrun:
+                    raise consent_needed(asking)
+                print(f"A real run would stop here. {consent_needed(asking)}\n", flush=True)
             return plan
 
     def _make_plan(self) -> Plan:
         cells = [cell for target in self.targets.values() for cell in target]
-        return Plan(cells, self.recipes, self.store, self.view.cells)
+        return Plan(cells, self.recipes, self.store, self.view.cells, self.on_code_change)
 
     def _requested(self, plan: Plan) -> list[Node]:
         names = self.workflow.dag_settings.targets
         if not names or not self.targets.keys() >= set(names):
             names = self.targets
         nodes = plan.closure(cell for name in names for cell in self.targets[name])
-        until = {rule.removesuffix("_batch") for rule in self.workflow.dag_settings.until}
+        until = {
+            rule.removesuffix("_batch").removesuffix("_paid") for rule in self.workflow.dag_settings.until
+        }
         if until and until <= {node.cell.stage for node in nodes}:
             return plan.closure(node.cell for node in nodes if node.cell.stage in until)
         return nodes
@@ -121,14 +136,14 @@ class Flow:
     def cell_job(self) -> str:
         return f"{self.run}/{{key}}.json"
 
-    def batch_marker(self, stage: str) -> str:
-        return f"{self._any_run}/{stage}.done"
+    def batch_marker(self, stage: str, kind: str = "model") -> str:
+        return f"{self._any_run}/{stage}.{{wave}}.{kind}.done"
 
     def batch_log(self, stage: str) -> str:
-        return f"{self.store.root}/logs/{stage}/batch-{{run}}.log"
+        return f"{self.store.root}/logs/{stage}/batch-{{run}}-{{wave}}.log"
 
-    def batch_job(self, stage: str) -> str:
-        return f"{self._any_run}/{stage}.json"
+    def batch_job(self, stage: str, kind: str = "model") -> str:
+        return f"{self._any_run}/{stage}.{{wave}}.{kind}.json"
 
     def _planned(self, inputs: InputFunction) -> InputFunction:
         # A job that a cluster spawns parses the Snakefile again. It reads what was pinned, and has no plan.
@@ -139,7 +154,7 @@ class Flow:
 
     def _trigger(self, node: Node) -> list[str]:
         if node.awaits_batch:
-            return [f"{self.run}/{node.cell.stage}.done"]
+            return [f"{self.run}/{node.cell.batch}.done"]
         return [f"{self.run}/refresh"] if node.causes and Path(self._manifest(node)).exists() else []
 
     def goal(self, target: str) -> InputFunction:
@@ -160,17 +175,17 @@ class Flow:
     def cell_inputs(self) -> InputFunction:
         def inputs(wildcards: Any) -> list[Any]:
             node = self._node(wildcards.key)
-            upstream = dict.fromkeys(map(self._manifest, node.inputs.values()))
+            upstream = dict.fromkeys(map(self._manifest, node.needs))
             return [*map(ancient, upstream), *self._trigger(node)]
 
         return self._planned(inputs)
 
-    def batch_inputs(self, stage: str) -> InputFunction:
-        return self._planned(
-            lambda wildcards: sorted(
-                {self._manifest(needed) for node in self._batches()[stage] for needed in node.inputs.values()}
-            )
-        )
+    def batch_inputs(self, stage: str, kind: str = "model") -> InputFunction:
+        def inputs(wildcards: Any) -> list[str]:
+            nodes = self._batches()[f"{stage}.{wildcards.wave}.{kind}"]
+            return sorted({self._manifest(needed) for node in nodes for needed in node.needs})
+
+        return self._planned(inputs)
 
     def why(self, wildcards: Any) -> str:
         if not self.workflow.is_main_process:
@@ -182,7 +197,7 @@ class Flow:
         batches = defaultdict(list)
         for node in self.plan.nodes.values():
             if node.awaits_batch:
-                batches[node.cell.stage].append(node)
+                batches[str(node.cell.batch)].append(node)
         return batches
 
     def start(self) -> None:
@@ -192,10 +207,13 @@ class Flow:
             self.view.update(self.plan)
             for node in self.plan.nodes.values():
                 write_json(self.run / f"{node.key}.json", _order(node))
-                if node.record and not self.store.recall(memo_name(node.recipe, node.record["inputs"])):
-                    self.store.remember(node.record)
-            for stage, nodes in self._batches().items():
-                write_json(self.run / f"{stage}.json", [_order(node) for node in nodes])
+                record = node.record
+                if record and not self.store.recall(memo_name(record["recipe"], record["inputs"])):
+                    self.store.remember(record)
+            for batch, nodes in self._batches().items():
+                purchase = nodes[0].cell.purchase
+                job = {"orders": [_order(node) for node in nodes], "purchase": purchase and vars(purchase)}
+                write_json(self.run / f"{batch}.json", job)
 
     def finish(self, succeeded: bool) -> None:
         with plain_errors():
@@ -207,4 +225,11 @@ class Flow:
 
 def _order(node: Node) -> dict[str, Any]:
     upstream = {name: needed.address for name, needed in node.inputs.items()}
-    return vars(Order(node.cell.label, node.address, node.recipe, node.files, upstream, node.cell.gpu))
+    batched = node.cell.batch is not None
+    return vars(
+        Order(node.cell.label, node.address, node.recipe, node.files, upstream, batched, node.on_code_change)
+    )
+
+
+def _stages(nodes: Iterable[Node]) -> list[str]:
+    return list(dict.fromkeys(node.cell.stage for node in nodes))

@@ -4,6 +4,19 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 
+@dataclass(frozen=True)
+class Purchase:
+    """What a cell needs from a paid service. One job buys for all the missing cells of a stage and wave.
+
+    The supplier saves what it buys under `job.store`, where the stage function finds it. Nothing here is
+    in the cell's key."""
+
+    requests: str  # "module:function", from (settings, job) to a list
+    supplier: str  # "module:function", called with all the lists joined, the options, the store and the run
+    options: Mapping[str, object]
+    dollars: float  # an estimate
+
+
 @dataclass(frozen=True, eq=False)
 class Cell:
     """One call of a stage function."""
@@ -17,12 +30,22 @@ class Cell:
     inputs: Mapping[str, "Cell"] = field(default_factory=dict)
     # For an input or a group of them, the only files that it reads. The others then cannot make it rerun.
     uses: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    after: Sequence["Cell"] = ()  # these must succeed first, but are no part of the key
+    ledger: str | None = None  # one that it reads; its result holds only until that ledger grows
     gpu: bool = False  # runs a model: such cells of a stage share one process, on a GPU if there is one
+    purchase: Purchase | None = None
+    wave: int = 0  # a stage that feeds itself has a batch for each wave
     show: str | None = None  # the folder of the view that gets its files
 
     @property
     def label(self) -> str:
         return f"{self.stage}/{self.name}"
+
+    @property
+    def batch(self) -> str | None:
+        """The job that computes it with its siblings, if there is one."""
+        kind = "paid" if self.purchase else "model" if self.gpu else None
+        return kind and f"{self.stage}.{self.wave}.{kind}"
 
 
 def grouped(prefix: str, cells: Mapping[str, Cell]) -> dict[str, Cell]:

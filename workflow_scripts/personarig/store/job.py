@@ -13,6 +13,7 @@ class Job:
     cell: Any  # the values that tell this cell from its siblings, as attributes
     inputs: dict[str, Path]  # for each upstream cell, a read-only folder of its files
     out: Path  # an empty folder; what the stage leaves in it is the result
+    store: Path  # for the two things that live outside results: ledgers and paid answers
     cells_left: int = 1  # in this process, this one included; a hint for speed that must change no result
 
     def group(self, prefix: str) -> dict[str, Path]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from personarig.store.files import digest
 from personarig.store.graph import Cell
 from personarig.store.recipes import Recipes, differences
-from personarig.store.storage import Recipe, Record, Store, memo_name, read_record, used_files
+from personarig.store.storage import OnCodeChange, Outputs, Recipe, Record, Store, read_record, used_files
 
 KEY_LENGTH = 20
 MAX_CAUSES = 4
@@ -22,6 +22,8 @@ class Node:
     recipe: Recipe
     files: dict[str, str]
     inputs: dict[str, "Node"]
+    after: list["Node"]
+    on_code_change: OnCodeChange = "redo"
     record: Record | None = None  # the result, if the store holds it
     causes: list[str] = field(default_factory=list)  # why its rule must run
 
@@ -31,27 +33,59 @@ class Node:
 
     @property
     def awaits_batch(self) -> bool:
-        return self.cell.gpu and self.record is None
+        return self.cell.batch is not None and self.record is None
+
+    @property
+    def is_pinned(self) -> bool:
+        return self.record is not None and self.record["recipe"]["code"] != self.recipe["code"]
+
+    @property
+    def needs(self) -> list["Node"]:
+        return [*self.inputs.values(), *self.after]
+
+    @property
+    def input_files(self) -> dict[str, Outputs] | None:
+        """None until every upstream cell has its result."""
+        files = {
+            name: used_files(self.recipe, name, upstream.record["outputs"])
+            for name, upstream in self.inputs.items()
+            if upstream.record
+        }
+        return files if len(files) == len(self.inputs) else None
 
 
 class Plan:
     def __init__(
-        self, cells: Iterable[Cell], recipes: Recipes, store: Store, before: Mapping[str, str]
+        self,
+        cells: Iterable[Cell],
+        recipes: Recipes,
+        store: Store,
+        before: Mapping[str, str],
+        on_code_change: Mapping[str, OnCodeChange],
     ) -> None:
-        """`before` gives the address that each label had when it was last current."""
+        """`before` gives the address that each label had when it was last current.
+
+        `on_code_change` is the user's word, by stage. Without it a stage asks if it feeds a purchase, as
+        sampled text does not come back the same and would be paid for again."""
         self.store, self._recipes, self._before = store, recipes, before
         self.nodes: dict[str, Node] = {}  # by key, upstream first
         self.node_of: dict[Cell, Node] = {}
         for cell in cells:
             self._add(cell)
+        feeding: set[Node] = set()
+        for node in reversed(self.nodes.values()):
+            node.on_code_change = on_code_change.get(node.cell.stage, "ask" if node in feeding else "redo")
+            if node.cell.purchase or node in feeding:
+                feeding.update(node.inputs.values())
         self.audit()
 
     def _add(self, cell: Cell) -> Node:
         if cell not in self.node_of:
             inputs = {name: self._add(upstream) for name, upstream in cell.inputs.items()}
+            after = [self._add(earlier) for earlier in cell.after]
             recipe, files = self._recipes.of(cell)
             key = digest([recipe, {name: node.key for name, node in inputs.items()}])[:KEY_LENGTH]
-            self.node_of[cell] = self.nodes.setdefault(key, Node(key, cell, recipe, files, inputs))
+            self.node_of[cell] = self.nodes.setdefault(key, Node(key, cell, recipe, files, inputs, after))
         return self.node_of[cell]
 
     def audit(self) -> None:
@@ -68,17 +102,19 @@ class Plan:
                 node.causes = []
 
     def _stored_result(self, node: Node, manifest: Record | None) -> Record | None:
-        inputs = {
-            name: used_files(node.recipe, name, upstream.record["outputs"])
-            for name, upstream in node.inputs.items()
-            if upstream.record
-        }
-        if len(inputs) < len(node.inputs):
+        if (inputs := node.input_files) is None:
             return None
-        if record := self.store.recall(memo_name(node.recipe, inputs)):
+        recipe = self.store.as_of_now(node.recipe)
+        if record := self.store.find(recipe, inputs, node.on_code_change):
             return record
-        intact = manifest and manifest["inputs"] == inputs and self.store.holds(manifest["outputs"])
-        return manifest if intact else None
+        same = manifest and (manifest["recipe"], manifest["inputs"]) == (recipe, inputs)
+        return manifest if manifest and same and self.store.holds(manifest["outputs"]) else None
+
+    def awaits_consent(self, node: Node) -> bool:
+        """Whether the store holds this result by other code, and the user must say what to do."""
+        if node.record or node.on_code_change != "ask" or (inputs := node.input_files) is None:
+            return False
+        return self.store.recall_by_any_code(node.recipe, inputs) is not None
 
     def _explain(self, node: Node, manifest: Record | None) -> list[str]:
         address = self._before.get(node.cell.label)
@@ -90,14 +126,17 @@ class Plan:
         if manifest and not self.store.holds(manifest["outputs"]):
             return ["a stored file is missing or damaged"]
         waiting = {upstream.cell.stage for upstream in node.inputs.values() if upstream.record is None}
-        return [f"after {stage}" for stage in sorted(waiting)] or ["its inputs changed"]
+        otherwise = (
+            f"the ledger of {node.cell.ledger} has grown" if node.cell.ledger else "its inputs changed"
+        )
+        return [f"after {stage}" for stage in sorted(waiting)] or [otherwise]
 
     def closure(self, cells: Iterable[Cell]) -> list[Node]:
         """The cells' nodes and all that they need, upstream first."""
         wanted = {self.node_of[cell] for cell in cells}
         for node in reversed(self.nodes.values()):
             if node in wanted:
-                wanted.update(node.inputs.values())
+                wanted.update(node.needs)
         return [node for node in self.nodes.values() if node in wanted]
 
 

@@ -39,6 +39,7 @@ class Recipes:
             "cell": self._plain(cell.values, files),
             "uses": self._plain(cell.uses, files),
             "code": self._fingerprints.of(cell.function),
+            **({"ledger": cell.ledger} if cell.ledger else {}),
         }
         return recipe, files
 
@@ -78,21 +79,21 @@ def differences(old: Recipe, new: Recipe) -> list[str]:
     """Lines such as "transfer.axis.draws: 5 -> 7"."""
     code = [name for name in {**old["code"], **new["code"]} if old["code"].get(name) != new["code"].get(name)]
     return [
-        *_changes(old["settings"], new["settings"], ""),
-        *_changes(old["cell"], new["cell"], ""),
+        *changes(old["settings"], new["settings"]),
+        *changes(old["cell"], new["cell"]),
         *(f"code of {name} changed" for name in sorted(code)),
     ]
 
 
-def _changes(old: Any, new: Any, name: str) -> Iterator[str]:
+def changes(old: Any, new: Any, name: str = "") -> Iterator[str]:
     if old == new:
         return
     if all(isinstance(side, dict) and FILE not in side for side in (old, new)):
         for key in sorted(old.keys() | new.keys()):
-            yield from _changes(old.get(key), new.get(key), f"{name}.{key}".lstrip("."))
+            yield from changes(old.get(key), new.get(key), f"{name}.{key}".lstrip("."))
     elif all(isinstance(side, list) and side and isinstance(side[0], dict) for side in (old, new)):
         by_name = [{item.get("name", str(i)): item for i, item in enumerate(side)} for side in (old, new)]
-        yield from list(_changes(by_name[0], by_name[1], name)) or [f"{name}: another order"]
+        yield from list(changes(by_name[0], by_name[1], name)) or [f"{name}: another order"]
     elif isinstance(old, str) and isinstance(new, str) and max(len(old), len(new)) > MAX_SHOWN:
         # Long texts are shown from a little before the place where they part.
         shared = next((i for i, pair in enumerate(zip(old, new, strict=False)) if pair[0] != pair[1]), None)

@@ -3,24 +3,29 @@
 objects/<sha256>.<ext>          a payload, read-only
 memo/<hash>.json                hash(recipe, input bytes) -> payloads; written last
 manifests/<stage>/<key>.json    the memo's record again, at the only path that Snakemake knows
+
+Each record is also kept under the hash that leaves out its code, which is how a pinned stage finds it.
 """
 
 import contextlib
 import shutil
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import Any, Literal, TypedDict
 
 from filelock import FileLock, Timeout
 
 from personarig.errors import UserError
 from personarig.store.files import digest, file_digest, members, read_json, write_json
+from personarig.store.ledger import Ledger
 
 FORMAT = 1
 STORE_FOLDER = "store"  # inside the results folder, beside the views
 
 Recipe = dict[str, Any]  # stage, function, settings, cell, uses and code
 Outputs = dict[str, dict[str, Any]]  # file name -> its "object" and "size"
+# What becomes of a stored result when nothing but its stage's code has changed.
+OnCodeChange = Literal["redo", "keep", "ask"]
 
 
 class Record(TypedDict):
@@ -33,6 +38,10 @@ class Record(TypedDict):
 
 def memo_name(recipe: Recipe, inputs: Mapping[str, Outputs]) -> str:
     return digest([recipe, inputs])
+
+
+def _any_code(recipe: Recipe) -> Recipe:
+    return {**recipe, "code": None}
 
 
 def used_files(recipe: Recipe, input_name: str, outputs: Outputs) -> Outputs:
@@ -76,8 +85,23 @@ class Store:
         record = read_record(self.memos / f"{memo}.json")
         return record if record and self.holds(record["outputs"]) else None
 
+    def recall_by_any_code(self, recipe: Recipe, inputs: Mapping[str, Outputs]) -> Record | None:
+        """The latest result of these settings and inputs."""
+        return self.recall(memo_name(_any_code(recipe), inputs))
+
+    def find(self, recipe: Recipe, inputs: Mapping[str, Outputs], rule: OnCodeChange) -> Record | None:
+        exact = self.recall(memo_name(recipe, inputs))
+        return exact or (self.recall_by_any_code(recipe, inputs) if rule == "keep" else None)
+
     def remember(self, record: Record) -> None:
-        write_json(self.memos / f"{memo_name(record['recipe'], record['inputs'])}.json", record)
+        for recipe in (_any_code(record["recipe"]), record["recipe"]):
+            write_json(self.memos / f"{memo_name(recipe, record['inputs'])}.json", record)
+
+    def as_of_now(self, recipe: Recipe) -> Recipe:
+        """With the state of the ledger that it reads. That is in its memo, but cannot be in its key."""
+        if "ledger" not in recipe:
+            return recipe
+        return {**recipe, "ledger_state": digest(Ledger(self.root, recipe["ledger"]).entries())}
 
     def take(self, folder: Path) -> Outputs:
         """Move a folder's files into the store."""

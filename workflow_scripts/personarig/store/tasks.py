@@ -18,6 +18,7 @@ from personarig.store.job import Job
 from personarig.store.recipes import as_attributes
 from personarig.store.storage import (
     FORMAT,
+    OnCodeChange,
     Outputs,
     Recipe,
     Record,
@@ -42,6 +43,7 @@ class Task:
     recipe: Recipe
     files: dict[str, str]  # content name -> path
     inputs: dict[str, Outputs]
+    on_code_change: OnCodeChange = "redo"
 
     @property
     def memo(self) -> str:
@@ -58,6 +60,7 @@ class Order:
     files: dict[str, str]
     upstream: dict[str, str]  # input name -> address
     batched: bool
+    on_code_change: OnCodeChange
 
     def task(self, store: Store) -> Task:
         inputs = {}
@@ -65,15 +68,27 @@ class Order:
             if not (record := read_record(store.manifest(address))):
                 raise UserError(f"{self.label} needs {store.manifest(address)}, which is gone. Run again.")
             inputs[name] = used_files(self.recipe, name, record["outputs"])
-        return Task(self.label, self.recipe, self.files, inputs)
+        return Task(self.label, store.as_of_now(self.recipe), self.files, inputs, self.on_code_change)
 
 
 def finished(store: Store, task: Task) -> Record | None:
-    record = store.recall(task.memo)
+    record = store.find(task.recipe, task.inputs, task.on_code_change)
     return record if record and store.verify(record["outputs"]) else None
 
 
+def consent_needed(stages: list[str]) -> UserError:
+    names = f"[{', '.join(stages)}]"
+    return UserError(
+        f"Only the code has changed for {names}, whose results feed a paid judge. Sampled text does not "
+        "come back the same, so running it again can mean paying again. Add one of these to your config:\n"
+        f"  pin: {names}    # keep the stored results\n"
+        f"  redo: {names}   # run the new code"
+    )
+
+
 def check_inputs(store: Store, task: Task) -> None:
+    if task.on_code_change == "ask" and store.recall_by_any_code(task.recipe, task.inputs):
+        raise consent_needed([task.recipe["stage"]])
     changed = [path for name, path in task.files.items() if _content_name(Path(path)) != name]
     if _fingerprints.of(task.recipe["function"]) != task.recipe["code"]:
         changed.append(f"The code of {task.recipe['stage']}")
@@ -86,27 +101,33 @@ def check_inputs(store: Store, task: Task) -> None:
             )
 
 
+def open_job(store: Store, task: Task, scratch: Path, cells_left: int = 1) -> tuple[Any, Job]:
+    """The two arguments of a stage function."""
+    check_inputs(store, task)
+    inputs = {name: scratch / "in" / str(number) for number, name in enumerate(task.inputs)}
+    for name, folder in inputs.items():
+        _link(store, task.inputs[name], folder)
+    (out := scratch / "out").mkdir()
+    files = {name: Path(path) for name, path in task.files.items()}
+    settings, cell = (as_attributes(task.recipe[part], files) for part in ("settings", "cell"))
+    return settings, Job(cell, inputs, out, store.root, cells_left)
+
+
 def compute(store: Store, task: Task, cells_left: int = 1) -> Record:
     with store.scratch(task.memo) as scratch:
         # Looking under the lock also finds what another run finished while this one waited.
         if record := finished(store, task):
             return record
-        check_inputs(store, task)
-        job_inputs = {name: scratch / "in" / str(number) for number, name in enumerate(task.inputs)}
-        for name, folder in job_inputs.items():
-            _link(store, task.inputs[name], folder)
-        (out := scratch / "out").mkdir()
-        files = {name: Path(path) for name, path in task.files.items()}
-        settings, cell = (as_attributes(task.recipe[part], files) for part in ("settings", "cell"))
+        settings, job = open_job(store, task, scratch, cells_left)
         function = pkgutil.resolve_name(task.recipe["function"])
         started = time.monotonic()
-        function(settings, Job(cell, job_inputs, out, cells_left))
+        function(settings, job)
         provenance = _provenance(time.monotonic() - started)
         record = Record(
             format=FORMAT,
             recipe=task.recipe,
             inputs=task.inputs,
-            outputs=store.take(out),
+            outputs=store.take(job.out),
             provenance=provenance,
         )
         store.remember(record)
