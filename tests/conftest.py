@@ -3,6 +3,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from fake_claude import FakeClaude
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 
@@ -14,3 +16,19 @@ def shared():
     if not (folder / "reference").is_dir():
         pytest.skip("the reference tables and public data (../shared) are not here")
     return folder
+
+
+@pytest.fixture(autouse=True, scope="session")
+def no_real_key():
+    """No test may spend a developer's money."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.delenv("ANTHROPIC_API_KEY", raising=False)
+        yield
+
+
+@pytest.fixture
+def claude(monkeypatch):
+    with FakeClaude() as fake:
+        for name, value in fake.env.items():
+            monkeypatch.setenv(name, value)
+        yield fake

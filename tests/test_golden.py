@@ -3,6 +3,9 @@
 Stored results are keyed on these versions and not on the code. So if an output here changes, raise
 that module's RESULTS_VERSION in the same commit as the expected value."""
 
+from dataclasses import replace
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import torch
@@ -11,6 +14,8 @@ import tiny_models
 from personarig.engine import adapters, capture, generate, model, render, score, seeds, train
 from personarig.errors import UserError
 from personarig.judges import local
+from personarig.judges.assignment import Assignment, Item, Rating
+from personarig.transfer.forms import AXIS
 
 ROWS = tiny_models.rows()[:4]
 
@@ -52,7 +57,8 @@ def test_scoring(tiny):
 
 
 def test_capture(tiny):
-    means = capture.capture_means(tiny, ROWS, [[slice(1, None)]] * 4, capture.choose_block(tiny, None, 5 / 7))
+    block = capture.choose_block(tiny, None, 5 / 7)
+    [means] = capture.capture_means(tiny, ROWS, [[slice(1, None)]] * 4, [block])
     assert (capture.RESULTS_VERSION, means[:, 0, 0].tolist()) == (1, near([0.2553, -0.5188, -1.0377, 0.4981]))
 
 
@@ -78,19 +84,19 @@ def test_training(tiny):
 
 @torch.no_grad()
 def test_the_local_judge_reads_the_probabilities_of_its_two_answers(folder, monkeypatch):
+    items = [Item({"question": "Why?", "reply": "So."}, draw) for draw in "01"]
+    work = Assignment(SimpleNamespace(model=folder), AXIS, "Judge.", items)
     with pytest.raises(UserError, match="with the same token"):
-        local.rate(folder, "float32", "Judge.", [("Why?", "So.")])
-    monkeypatch.setattr(local, "CHOICES", ("machine", "person"))  # this tokenizer's first token is a letter
+        local.rate(work, "float32")
+    work = replace(work, form=replace(AXIS, words=("machine", "person")))  # each first token is a letter
     monkeypatch.setattr(local, "MIN_PROBABILITY", 1e-4)
-    [rating] = local.rate(folder, "float32", "Judge.", [("Why?", "So.")])
+    rating, again = local.rate(work, "float32")
     tokenizer = tiny_models.tokenizer()
-    messages = [{"role": "user", "content": local.judge_message("Judge.", "Why?", "So.")}]
-    text = (
-        tokenizer.apply_chat_template(messages, add_generation_prompt=True, tokenize=False)
-        + local.ANSWER_OPENING
-    )
+    content = f"Judge.\n\n<question>Why?</question>\n<reply>So.</reply>\n\n{AXIS.question}"
+    messages = [{"role": "user", "content": content}]
+    text = tokenizer.apply_chat_template(messages, add_generation_prompt=True, tokenize=False) + AXIS.opening
     logits = tiny_models.network("llama")(**tokenizer(text, return_tensors="pt")).logits[0, -1]
     np.testing.assert_allclose(rating.score, 100 * logits[tokenizer.encode("mp")].softmax(-1)[0], atol=1e-2)
-    assert (local.RESULTS_VERSION, rating.score) == (1, pytest.approx(22.549, abs=0.01))
+    assert (local.RESULTS_VERSION, rating.score, again) == (1, pytest.approx(22.549, abs=0.01), rating)
     monkeypatch.setattr(local, "MIN_PROBABILITY", 0.9)
-    assert local.rate(folder, "float32", "Judge.", [("Why?", "So.")]) == [local.Rating("unusable", None)]
+    assert local.rate(work, "float32") == [Rating("unusable")] * 2
