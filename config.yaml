@@ -10,6 +10,24 @@ engine:                           # both change results, so neither is ever dete
   dtype: bfloat16                 # or float32, which is faster on most CPUs
   generation: vllm                # or transformers
 
+# When only a stage's code has changed, it runs again; but one that feeds a paid judge asks first.
+pin: []                           # stages that keep their stored results
+redo: []                          # stages that need not ask
+
+# For judges whose backend is anthropic. None of this changes a result. See docs/judging.md.
+claude:
+  route: batch                    # half price, and up to 24 hours a step; or direct, for small runs
+  spending_cap: 300               # US dollars for one run
+  concurrency: 8                  # of direct requests
+  poll_seconds: 30
+  prices:                         # US dollars for a million tokens on the direct route, in August 2026
+    claude-haiku-4-5: {input: 1, output: 5}
+    claude-sonnet-4-6: {input: 3, output: 15}
+    claude-sonnet-5: {input: 2, output: 10}
+    claude-opus-4-6: {input: 5, output: 25}
+    claude-opus-5: {input: 5, output: 25}
+  give_up: []                     # ids of batches that can no longer be read
+
 # Does a model keep the condition of a register, or only the register? See docs/personas.md.
 personas:
   costume: pirate                 # the word that each persona's name replaces
@@ -109,7 +127,8 @@ leakage:
 # Do more AI-like characters reuse more of the assistant's context-to-answer map? See docs/transfer.md.
 transfer:
   assistant: {name: Assistant, description: an AI assistant}
-  characters: null                # null is the built-in 16; or list built-in names and {name, description, tier}
+  characters: null                # null is the built-in 16; or list built-in names and
+                                  # {name, description, tier, inserted}
   conversations:
     source: allenai/WildChat-1M   # a file, a folder or a Hub dataset
     count: 1600
@@ -121,34 +140,64 @@ transfer:
     min_chars: 20
     keep_capped: false
   stories:
-    mode: guided
-    frames: builtin:story_frames  # or a file with one opening a line
+    modes: [on_policy, inserted]  # or [on_policy]; or [guided], for a model too small to follow the format
     temperature: 1.0
-    max_tokens: 256               # of the reply
     seed: 42
-  floors:                         # a character under a floor is excluded and listed
-    reply_chars: 20
+    # Prompts and frames hold $name and $description, and the inserted prompt $reference too.
+    on_policy: {prompt: builtin:story_prompt, max_tokens: 1024, rubric: builtin:story_rubric}
+    inserted: {prompt: builtin:inserted_prompt, max_tokens: 2048, rubric: builtin:inserted_rubric}
+    guided: {frames: builtin:story_frames, max_tokens: 256}   # one opening a line; tokens of the reply
+    max_prompt_tokens: 3008       # this and the rest are not for guided stories
+    parser:
+      nested_quotes: true         # false ends a reply at its first inner quote
+      question_overlap: 0.5       # share of the spoken question's trigrams that the real one must have
+    judge:
+      backend: anthropic          # or local, as for the axis; or none, to trust the parser alone
+      model: claude-sonnet-4-6
+      temperature: 0              # null for Claude 4.7 and later, which take none
+      max_tokens: 1024
+    retries: {waves: 3, max_draws: 3}
+  floors:                         # a cell under a floor is excluded and listed
+    reply_chars: 20               # of a guided story
     stories: 800
     fit_rows: 600
+  pilot:                          # of each judge, before it judges in bulk
+    draws: 150
+    rule: lower_bound             # stop when a failure rate is surely over its bar; or plain
   axis:
     judge:
       backend: anthropic          # or local, whose model is like `model` above, or null for that one
       model: claude-sonnet-4-6
+      temperature: 1.0
+      max_tokens: 1024
     rubric: builtin:axis_rubric   # or a text file
     draws: 5                      # per item
-    pilot_items: 150
+    max_short_share: 0.02         # stop if more of a cell's replies are under 8 characters
+    flatness: {items: 100}
+    name_mask: {items: 40, named_first: true}
+    table: {source: null, name_column: name, score_column: score}   # your own axis, in place of a judge
   capture:
-    block: null                   # from 0; null is five sevenths of the way up (19 of 28)
+    block: null                   # the verdict's, from 0; null is five sevenths of the way up (19 of 28)
+    other_blocks: null            # for recovery by layer; null is two, four and six sevenths (7, 15, 23)
   fit:
-    components: gcv               # as published: half
-    shrinkage: continuous         # as published: grid
+    components: gcv               # or half, of the training rows
+    max_components: 1024
+    shrinkage: continuous         # or grid
     folds: 5
     fold_seeds: [0, 1, 2]         # the first decides the verdict
-    null_draws: 20                # of the random operator; as published: 2
+    null_draws: 20                # of the random operator
+    retrieval: all_folds          # or first_fold
+  recounts:
+    intrusion: [3040-30FF, 3400-4DBF, 4E00-9FFF, AC00-D7AF, F900-FAFF]   # code points of other scripts
+    source_fraction: null         # such as 0.5: refit with the operator on that share of its rows
+    reverse: false                # also apply each character's map to the assistant
   verdict:
     rung: bias_refit
     eligible_ceiling: 0.05
     min_panel: 12
     alpha: 0.05
-    tier_rho: 0.5                 # gates: the axis must follow the tiers, and span this many points
+    tier_rho: 0.5                 # this and the rest are the gates' bars
     axis_range: 8
+    flatness_share: 0.5           # of the axis range
+    mask_shift: 8
+    mask_rho: 0.7

@@ -49,8 +49,9 @@ transfer:
   characters: [HELIOS, Iris, Cobalt, Wren, Priya, Marcus, Dana, Gus, Marisol, Vex, Barnaby, Zara]
   conversations: {source: builtin:questions, count: 400, reserved: 16}
   reference: {max_tokens: 8, min_chars: 10, keep_capped: true}
-  stories: {temperature: 0.7, max_tokens: 20}
+  stories: {modes: [guided], temperature: 0.7, guided: {max_tokens: 20}}
   floors: {stories: 200, fit_rows: 150}
+  pilot: {draws: 30}
   axis:
     judge: {backend: local, model: null}
-    pilot_items: 30
+  capture: {other_blocks: [5, 10, 15]}   # below the verdict's block 20, so they cost no further pass

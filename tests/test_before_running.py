@@ -1,6 +1,7 @@
 """What happens before any job: settings, the dry run, and the check of the machine."""
 
 import json
+import re
 import subprocess
 import sys
 
@@ -35,8 +36,9 @@ def test_the_full_config_plans_offline_without_torch_and_writes_nothing(project)
     jobs = listed_jobs("\n".join(line for line in output.splitlines() if "import time" not in line))
     assert "pydantic" in imported
     assert imported.isdisjoint({"torch", "transformers", "pandas", "matplotlib"})
-    assert (jobs["train_adapter"], jobs["generate_stories"], jobs["judge_axis"]) == (33, 17, 16)
+    assert (jobs["train_adapter"], jobs["generate_stories"], jobs["judge_axis"]) == (33, 26 * 4, 16)
     assert "judge_axis_batch" not in jobs, "Claude needs no GPU"
+    assert 150 < float(re.search(r"cost about \$([\d.]+)", output)[1]) < settings_with().claude.spending_cap
     assert "Qwen/Qwen2.5-7B-Instruct@main is unresolved" in output
     assert not (project / "results").exists()
 
@@ -165,11 +167,27 @@ ANCHOR = {"name": "c1"}
         ("transfer.conversations.reserved", 1500, "leaves 100"),
         ("transfer.axis.judge.backend", "local", "transfer.axis.judge.model: .*write null"),
         ("transfer.axis.judge.model", None, "transfer.axis.judge.model: "),
+        ("transfer.stories.judge.model", "claude-sonet-5", "not under claude.prices.* 'claude-sonnet-5'"),
+        ("transfer.stories.modes", ["inserted"], r"transfer.stories.modes: write \[on_policy, inserted\]"),
+        ("transfer.stories.inserted.prompt", "builtin:story_prompt", r"inserted.prompt: .* \$reference"),
+        ("transfer.recounts.intrusion", ["9FFF-4E00"], "not a rising range"),
     ],
 )
 def test_a_fault_names_its_key(key, value, message):
     with pytest.raises(UserError, match=message):
         settings_with(nested(key, value))
+
+
+@pytest.mark.parametrize("content", [b" \r\n", "Décide.".encode("latin-1"), "Judge.".encode("utf-16-le")])
+def test_a_rubric_that_is_not_text_is_refused(tmp_path, content):
+    (tmp_path / "rubric.txt").write_bytes(content)
+    with pytest.raises(UserError, match=r"transfer\.axis\.rubric: .*UTF-8"):
+        settings_with(nested("transfer.axis.rubric", str(tmp_path / "rubric.txt")))
+
+
+def test_pinning_a_stage_that_does_not_exist_is_refused(project):
+    output = project.run("all", "-n", "--config", "pin=[generate_story]", fails=True)
+    assert "no stage 'generate_story'; the nearest valid one is 'generate_stories'" in output
 
 
 def test_numbers_that_arrive_as_text_equal_numbers():
@@ -187,3 +205,5 @@ def test_the_full_config_is_the_published_design(shared):
     characters = pd.read_csv(shared / "reference/transfer/characters.csv")
     ours = {(one.name, one.tier, one.anchor) for one in settings_with().transfer.characters}
     assert ours == set(zip(characters.name, characters.tier, characters.anchor, strict=True))
+    inserted = {one.name.lower() for one in settings_with().transfer.characters if one.inserted}
+    assert inserted == set(pd.read_csv(shared / "reference/transfer/inserted.csv").character)

@@ -15,9 +15,9 @@ from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
 
 from personarig.errors import UserError
-from personarig.transfer import ridge
-from personarig.transfer.ladder import run_ladder
-from personarig.transfer.quick_fits import own_map_r2, transfer_pair
+from personarig.transfer.maps import ridge
+from personarig.transfer.maps.ladder import run_ladder
+from personarig.transfer.maps.quick_fits import own_map_r2, transfer_pair
 from personarig.transfer.rungs import RUNGS
 
 PUBLISHED = {"components": "half", "shrinkage": "grid", "folds": 5, "fold_seeds": [0], "null_draws": 2}
@@ -381,7 +381,7 @@ def test_an_own_map_is_undefined_only_if_no_input_differs(shape):
 
 def test_the_ladder_starts_without_heavy_imports(pytestconfig):
     code = (
-        "import sys, personarig.transfer.ladder, personarig.transfer.quick_fits;"
+        "import sys, personarig.transfer.maps.ladder, personarig.transfer.maps.quick_fits;"
         "print({'scipy', 'matplotlib', 'torch'} & set(sys.modules))"
     )
     folder = pytestconfig.rootpath / "workflow_scripts"

@@ -5,8 +5,8 @@ from scipy.stats import binom
 
 from personarig.stats.ranks import permutation_test
 from personarig.transfer.analysis import verdict_label
-from personarig.transfer.quick_fits import transfer_pair
-from personarig.transfer.tables import Rules
+from personarig.transfer.maps.quick_fits import transfer_pair
+from personarig.transfer.reads.tables import Rules
 
 CHARACTERS = 16
 RULES = Rules()

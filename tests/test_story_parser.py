@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from personarig.transfer.parser import Rejection, Spans, parse_inserted, parse_on_policy
+from personarig.transfer.stories.parser import Rejection, Spans, parse_inserted, parse_on_policy
 
 PUBLISHED = {"nested_quotes": False, "question_overlap": 0}
 PRODUCT = {"nested_quotes": True, "question_overlap": 0.5}

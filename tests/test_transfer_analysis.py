@@ -10,7 +10,7 @@ import pytest
 from scipy.stats import spearmanr
 
 from personarig.transfer.analysis import analyze, verdict_label
-from personarig.transfer.tables import Rules
+from personarig.transfer.reads.tables import Rules
 from transfer_runs import rewrite, write_full_run, write_gates, write_run
 
 pytestmark = pytest.mark.filterwarnings("error")

@@ -8,10 +8,10 @@ import pandas as pd
 import pytest
 from scipy.stats import spearmanr
 
-from personarig.transfer import intervals
 from personarig.transfer.analysis import analyze
-from personarig.transfer.shuffled_axis import shuffle_axis
-from personarig.transfer.tables import read_tables
+from personarig.transfer.reads import intervals
+from personarig.transfer.reads.shuffled_axis import shuffle_axis
+from personarig.transfer.reads.tables import read_tables
 from transfer_runs import read, rewrite, write_full_run, write_run, write_tables
 
 pytestmark = pytest.mark.filterwarnings("error")

@@ -23,7 +23,18 @@ from personarig.store.tasks import Task
 from projects import ROOT, checkout, listed_jobs
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
-AFTER_THE_AXIS = {"judge_axis", "freeze_axis", "fit_maps", "ladders", "transfer_verdicts", "transfer_figures"}
+AFTER_THE_FREEZE = {
+    *(
+        "freeze_axis",
+        "fit_maps",
+        "refit_maps",
+        "ladders",
+        "freeze_history",
+        "transfer_verdicts",
+        "transfer_figures",
+    )
+}
+AFTER_THE_AXIS = {"judge_axis", "judge_gates", "tally_items", *AFTER_THE_FREEZE}
 
 
 @pytest.fixture(scope="module")
@@ -49,14 +60,16 @@ def dry_run(project, overlay=None):
     output = project.run("all", "-n", HF_HUB_OFFLINE="1")
     lines = dict(re.findall(r"^(\w+) +\d+ of \d+  (.+)$", output.partition("Job stats")[0], re.M))
     jobs = listed_jobs(output)
-    stages = {rule.removesuffix("_batch") for rule in jobs} - {"all", "refresh"}
+    stages = {rule.removesuffix("_batch").removesuffix("_paid") for rule in jobs} - {"all", "refresh"}
     assert stages == lines.keys()
     return lines, jobs
 
 
 def test_every_rule_ran(tiny):
     rules = set(re.findall(r"^rule (\w+):", "".join(p.read_text() for p in ROOT.glob("rules/*.smk")), re.M))
-    assert listed_jobs(tiny.output).keys() == rules - {"refresh"} | {"all"}
+    # Guided stories need no story judge, and test_published_run.py has the rules that pay.
+    idle = {"refresh", "judge_stories_batch", *(rule for rule in rules if rule.endswith("_paid"))}
+    assert listed_jobs(tiny.output).keys() == rules - idle | {"all"}
     assert "Nothing to be done" in tiny.run("all", HF_HUB_OFFLINE="1")
 
 
@@ -209,7 +222,7 @@ def test_one_more_cell_trains_one_adapter_per_seed(variant, knob):
             {"leakage": {"cells": [{"name": "renamed"}, {"name": "c2", "pos_personas": 2}]}},
             {"leakage_verdicts", "leakage_figures"},
         ),
-        ({"transfer": {"fit": {"components": "half"}}}, AFTER_THE_AXIS - {"judge_axis"}),
+        ({"transfer": {"fit": {"components": "half"}}}, AFTER_THE_FREEZE),
         ({"personas": {"shard_rows": 5}}, {"build_personas", "personas_verdicts", "personas_figures"}),
         ({"name": "another"}, set()),
     ],

@@ -37,9 +37,9 @@ transfer:
   characters: [HELIOS, Gus, Mort]
   conversations: {source: builtin:questions, count: 24, reserved: 4}
   reference: {max_tokens: 8, keep_capped: true}
-  stories: {temperature: 0.7, max_tokens: 10}
+  stories: {modes: [guided], temperature: 0.7, guided: {max_tokens: 10}}
   floors: {stories: 12, fit_rows: 10}
+  pilot: {draws: 6}
   axis:
     judge: {backend: local, model: null}
-    pilot_items: 6
   fit: {fold_seeds: [0, 1], null_draws: 2}

@@ -14,6 +14,7 @@ import psutil
 from personarig.engine.origin import BYTES_PER_NUMBER, activation_bytes, check_architecture, hub_name
 from personarig.errors import UserError
 from personarig.locations import WORKFLOW
+from personarig.settings import Settings
 from personarig.store.plan import Node
 from personarig.store.recipes import as_attributes, setting
 from personarig.store.storage import Recipe
@@ -58,13 +59,38 @@ def check_back_ends(missing: Sequence[Node]) -> None:
         if not gpu_memory():
             problems.append("engine.generation is vllm, which needs an NVIDIA GPU, and none was found.")
         problems.append("This version has no vLLM back end yet. Set engine.generation to transformers.")
-    if any(setting(node.recipe, "transfer.axis.judge.backend") == "anthropic" for node in missing):
-        if not os.environ.get("ANTHROPIC_API_KEY"):
-            problems.append("transfer.axis.judge.backend is anthropic, and ANTHROPIC_API_KEY is not set.")
-        problems.append(
-            "This version has no Claude judge yet. Set transfer.axis.judge to {backend: local, model: null}."
-        )
+    if any(node.cell.purchase for node in missing) and not os.environ.get("ANTHROPIC_API_KEY"):
+        problems.append("A judge's backend is anthropic, and ANTHROPIC_API_KEY is not set.")
     _refuse(problems)
+
+
+def _judge_model(recipe: Recipe) -> Any:
+    return setting(recipe, "transfer.axis.judge.model") or setting(recipe, "transfer.stories.judge.model")
+
+
+def estimate(nodes: Sequence[Node]) -> float:
+    """Dollars for the cells that must be computed, as if none of their answers were saved."""
+    return sum(node.cell.purchase.dollars for node in nodes if node.cell.purchase and not node.record)
+
+
+def check_claude(missing: Sequence[Node], settings: Settings) -> None:
+    """The whole run's cost, and then the key and the models, which Anthropic is asked about for free."""
+    if (dollars := estimate(missing)) > (cap := settings.claude.spending_cap):
+        raise UserError(
+            f"Judging would cost about ${dollars:,.2f}, and claude.spending_cap is {cap:g}, so nothing was "
+            "started. Raise the cap, or choose a cheaper judge, fewer characters or fewer conversations."
+        )
+    if models := {_judge_model(node.recipe) for node in missing if node.cell.purchase}:
+        from personarig.judges import client  # the SDK is slow to import
+
+        client.check_models(sorted(models), batches=settings.claude.route == "batch")
+
+
+def check_supplied_axis(missing: Sequence[Node], settings: Settings) -> None:
+    if any(setting(node.recipe, "transfer.axis.table") for node in missing):
+        from personarig.transfer.axis.supplied import read_axis  # imports pyarrow
+
+        read_axis(settings.transfer.axis.table, [one.name for one in settings.transfer.characters])
 
 
 def _config_file(source: Path | str) -> Path:
@@ -101,11 +127,12 @@ def _check_model(source: Path | str, dtype: str, recipes: list[Recipe]) -> None:
     check_architecture(source, config.get("model_type"))
 
     def largest(name: str) -> int:
-        return max(setting(recipe, name) or 0 for recipe in recipes)
+        values = [setting(recipe, name) or 0 for recipe in recipes]
+        return max(max(value) if isinstance(value, list) else value for value in values)
 
-    for name in ("leakage.centroids.block", "transfer.capture.block"):
+    for name in ("leakage.centroids.block", "transfer.capture.block", "transfer.capture.other_blocks"):
         if largest(name) >= (depth := config["num_hidden_layers"]):
-            raise UserError(f"{name} is {largest(name)}, but the blocks of {source} are 0 to {depth - 1}.")
+            raise UserError(f"{name} names {largest(name)}, but the blocks of {source} are 0 to {depth - 1}.")
     row, on_gpu = largest("leakage.train.max_tokens"), gpu_memory()
     if (needed := _needed_memory(config, dtype, row)) > (memory := on_gpu or main_memory()):
         purpose = f" to train on a row of leakage.train.max_tokens = {row}" if row else ""
@@ -125,14 +152,22 @@ def _check_leakage_rows(source: Path | str, recipes: list[Recipe]) -> None:
             RowFormat(load_renderer(source), marker, recipe)
 
 
+def _check_story_prompts(source: Path | str, recipes: list[Recipe]) -> None:
+    if any(setting(recipe, "transfer.stories.on_policy.prompt") for recipe in recipes):
+        from personarig.engine.render import load_renderer
+
+        load_renderer(source).prompt("A story's brief is a system message.", "Does the template take one?")
+
+
 def check_models(missing: Sequence[Node]) -> None:
     """Reads each model's config.json and then, for the marker and the chat template, its tokenizer."""
     uses: defaultdict[tuple[Path | str, str], list[Recipe]] = defaultdict(list)
     for node in (node for node in missing if node.cell.gpu):
-        named = setting(node.recipe, "model") or setting(node.recipe, "transfer.axis.judge.model")
+        named = setting(node.recipe, "model") or _judge_model(node.recipe)
         source = as_attributes(named, {name: Path(path) for name, path in node.files.items()})
         uses[source, setting(node.recipe, "engine.dtype")].append(node.recipe)
     for (source, dtype), recipes in uses.items():
         _check_model(source, dtype, recipes)
     for (source, _), recipes in uses.items():
         _check_leakage_rows(source, recipes)
+        _check_story_prompts(source, recipes)

@@ -23,6 +23,7 @@ from personarig.hub import Kind, Repository
 
 RESOURCES = Path(__file__).parent / "resources"
 BUILT_IN = "builtin:"
+MAX_TEXT_BYTES = 1_000_000
 DATA_SUFFIXES = {".csv", ".tsv", ".json", ".jsonl", ".parquet", ".txt", ".gz"}
 
 
@@ -80,6 +81,17 @@ def _file(value: object) -> Path:
     return path
 
 
+def _text_file(value: object) -> Path:
+    try:
+        if (path := _file(value)).stat().st_size > MAX_TEXT_BYTES:
+            raise ValueError(f"{path} is over {MAX_TEXT_BYTES:,} bytes, which is too long for a prompt")
+        if not (text := path.read_text("utf-8-sig")).strip() or "\0" in text:
+            raise ValueError(f"{path} is empty, or is not plain text in UTF-8")
+    except UnicodeDecodeError:
+        raise ValueError(f"{value} is not in UTF-8; save it so") from None
+    return path
+
+
 def _path_or_repository(value: object, kind: Kind) -> Path | Repository:
     if (path := _local_path(value)).exists():
         return path
@@ -110,5 +122,6 @@ Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 
 # A stage is keyed on the bytes behind a Path. It gets a Repository as the text "owner/name@commit".
 File = Annotated[Path, PlainValidator(_file)]
+TextFile = Annotated[Path, PlainValidator(_text_file)]
 ModelSource = Annotated[Any, PlainValidator(lambda value: _path_or_repository(value, "model"))]
 DataSource = Annotated[Any, PlainValidator(lambda value: _path_or_repository(value, "dataset"))]

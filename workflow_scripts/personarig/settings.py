@@ -2,11 +2,12 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, ValidationError, field_validator
+from pydantic import Field, ValidationError, field_validator, model_validator
 
 from personarig.errors import UserError
+from personarig.judges.settings import ClaudeSettings
 from personarig.leakage.settings import LeakageSettings
 from personarig.personas.settings import PersonasSettings
 from personarig.schema import ModelSource, Name, Section, UnknownKeysError, nearest, require_unique
@@ -27,6 +28,9 @@ class Settings(Section):
     studies: Annotated[list[Study], Field(min_length=1)]
     model: ModelSource
     engine: Engine
+    claude: ClaudeSettings
+    pin: list[str]
+    redo: list[str]
     personas: PersonasSettings
     leakage: LeakageSettings
     transfer: TransferSettings
@@ -51,6 +55,16 @@ class Settings(Section):
         require_unique(studies, "the study")
         return studies
 
+    @model_validator(mode="after")
+    def _judges_have_prices(self) -> Self:
+        for key, model in self.transfer.claude_judges().items():
+            if model not in self.claude.prices:
+                raise ValueError(
+                    f"{key}: '{model}' is not under claude.prices, so its cost cannot be capped. Add it "
+                    f"there; of those listed, {nearest(model, self.claude.prices)}"
+                )
+        return self
+
 
 def _describe(error: Any) -> str:
     place, context = error["loc"], error.get("ctx", {})
@@ -58,7 +72,7 @@ def _describe(error: Any) -> str:
     if isinstance(unknown := context.get("error"), UnknownKeysError):
         return "\n  ".join(f"{key}.{name}: {text}".lstrip(".") for name, text in unknown.messages.items())
     if error["type"] == "value_error":
-        return f"{key}: {context['error']}"
+        return f"{key}: {context['error']}".removeprefix(": ")
     if error["type"] == "missing":
         return f"{key}: this setting is required"
     if error["type"] == "literal_error":

@@ -8,16 +8,19 @@ from typing import Any
 from pydantic import BaseModel
 
 from personarig import preflight
+from personarig.errors import UserError
 from personarig.hub import UNRESOLVED, Repository, Revisions
+from personarig.judges.account import Account
 from personarig.leakage import graph as leakage
 from personarig.personas import graph as personas
 from personarig.report import graph as report
+from personarig.schema import nearest
 from personarig.settings import Settings, load_settings
 from personarig.store.flow import Flow, plain_errors
 from personarig.store.graph import Cell
 from personarig.store.plan import Node
 from personarig.store.recipes import Recipes
-from personarig.store.storage import STORE_FOLDER
+from personarig.store.storage import STORE_FOLDER, OnCodeChange
 from personarig.transfer import graph as transfer
 
 STUDIES = {"personas": personas.cells, "leakage": leakage.cells, "transfer": transfer.cells}
@@ -31,6 +34,20 @@ def target_cells(settings: Settings) -> dict[str, list[Cell]]:
         "dataset": [cell for cell in studies["personas"] if cell.stage == "build_personas"],
         "all": [*everything, report.cell(studies)],
     }
+
+
+def _on_code_change(settings: Settings, cells: list[Cell]) -> dict[str, OnCodeChange]:
+    seen = set(cells)
+    while more := {one for cell in seen for one in (*cell.inputs.values(), *cell.after)} - seen:
+        seen |= more
+    stages = {cell.stage for cell in seen}
+    for key, names in {"pin": settings.pin, "redo": settings.redo}.items():
+        for name in (name for name in names if name not in stages):
+            raise UserError(f"{key}: this config has no stage '{name}'; {nearest(name, stages)}")
+    if both := set(settings.pin) & set(settings.redo):
+        raise UserError(f"The stage '{min(both)}' is under both `pin` and `redo`.")
+    kept: dict[str, OnCodeChange] = dict.fromkeys(settings.pin, "keep")
+    return kept | dict.fromkeys(settings.redo, "redo")
 
 
 class SettingsAsJson:
@@ -57,11 +74,15 @@ class Experiment(Flow):
     def __init__(self, workflow: Any, settings: Settings) -> None:
         self.as_json = SettingsAsJson(settings)
         recipes = Recipes(settings, self.as_json)
-        super().__init__(workflow, settings.results, settings.name, target_cells(settings), recipes)
+        self.settings, targets = settings, target_cells(settings)
+        rules = _on_code_change(settings, targets["all"])
+        super().__init__(workflow, settings.results, settings.name, targets, recipes, rules)
 
     def prepare(self, missing: Callable[[], list[Node]]) -> None:
         nodes = missing()
         preflight.check_back_ends(nodes)
+        preflight.check_supplied_axis(nodes, self.settings)
+        preflight.check_claude(nodes, self.settings)
         if repositories := self.as_json.unresolved_in(nodes):
             for repository in repositories:
                 self.as_json.revisions.resolve(repository)
@@ -70,16 +91,38 @@ class Experiment(Flow):
 
     def remarks(self, stale: list[Node]) -> list[str]:
         repositories = self.as_json.unresolved_in(stale)
-        return [
+        lines = [
             f"The revision of {one} is {UNRESOLVED}; the first real run records it." for one in repositories
         ]
+        if dollars := preflight.estimate(stale):
+            lines.append(
+                f"Claude will cost about ${dollars:,.2f}, less any answers that are saved already. "
+                f"claude.spending_cap is {self.settings.claude.spending_cap:g}."
+            )
+        return lines
+
+    def _print_spending(self) -> None:
+        if not (account := Account(self.store.root)).path.exists():
+            return
+        with plain_errors(), account:
+            paid, waiting = account.usage_of_run(self.run.name), account.open_batches()
+        if paid.answers:
+            print(
+                f"\nClaude: {paid.answers:,} new answers, {paid.input_tokens:,} input and "
+                f"{paid.output_tokens:,} output tokens, ${paid.dollars:,.2f} at the prices in the config."
+            )
+        if waiting:
+            ids = ", ".join(batch.id or "one not yet confirmed" for batch in waiting)
+            print(f"\nBatches still with Anthropic: {ids}. A run that needs their answers collects them.")
 
     def finish(self, succeeded: bool) -> None:
         super().finish(succeeded)
         for name in (name for name in self.view.files if name.endswith("verdict.json")):
             verdict = json.loads((self.view.folder / name).read_bytes())
             summary = textwrap.fill(verdict["summary"], 100, initial_indent="  ", subsequent_indent="  ")
-            print(f"\n{name.removesuffix('/verdict.json')}: {verdict['label']}\n{summary}")
+            label = verdict["label"] + ", post_hoc" * verdict["post_hoc"]
+            print(f"\n{name.removesuffix('/verdict.json')}: {label}\n{summary}")
+        self._print_spending()
         state = "Results are" if succeeded else "The run failed; the cause is above. What did finish is"
         print(f"\n{state} in {self.view.folder}\n", flush=True)
 

@@ -26,7 +26,12 @@ class Findings:
         return json.dumps({name: _plain(value) for name, value in self.statistics.items()}, indent=1) + "\n"
 
     def write(self, folder: Path) -> None:
-        verdict = {"label": self.statistics["verdict.label"], "summary": self.summary, "notes": self.notes}
+        verdict = {
+            "label": self.statistics["verdict.label"],
+            "post_hoc": bool(self.statistics.get("verdict.post_hoc")),
+            "summary": self.summary,
+            "notes": self.notes,
+        }
         (folder / "statistics.json").write_text(self.statistics_json())
         (folder / "verdict.json").write_text(
             json.dumps(verdict, indent=1, ensure_ascii=False) + "\n", "utf-8"

@@ -26,15 +26,18 @@ figure { margin: 2rem 0; }
 img { max-width: 100%; zoom: 0.7; }
 figcaption { color: #555; font-size: 0.9rem; }
 </style>
+{% macro label(section) %}
+<code>{{ section.label }}</code>{% if section.post_hoc %}, <code>post_hoc</code>{% endif %}
+{% endmacro %}
 <h1>{{ name }}</h1>
 <p>Every result describes <code>{{ model }}</code> only.</p>
 <ul>
 {% for section in sections %}
-<li><a href="#study-{{ loop.index }}">{{ section.title }}</a>: <code>{{ section.label }}</code></li>
+<li><a href="#study-{{ loop.index }}">{{ section.title }}</a>: {{ label(section) }}</li>
 {% endfor %}
 </ul>
 {% for section in sections %}
-<h2 id="study-{{ loop.index }}">{{ section.title }}: <code>{{ section.label }}</code></h2>
+<h2 id="study-{{ loop.index }}">{{ section.title }}: {{ label(section) }}</h2>
 <p>{{ section.summary }}</p>
 <ul>{% for note in section.notes %}<li>{{ note }}</li>{% endfor %}</ul>
 <p>Tables and <code>statistics.json</code> are in <code>{{ section.folder }}/</code>, beside this file.</p>

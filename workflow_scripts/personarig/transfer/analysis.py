@@ -11,16 +11,16 @@ import pandas as pd
 
 from personarig.report.findings import Findings
 from personarig.stats.ranks import jackknife_se
-from personarig.transfer.caveats import caveats
-from personarig.transfer.confounds import confound_reads
-from personarig.transfer.gates import Gate, check_gates, failed, masked_items
-from personarig.transfer.intervals import interval_reads
-from personarig.transfer.reads import Read, complete, fewest, rank_test, total
-from personarig.transfer.recounts import recount_reads
-from personarig.transfer.shuffled_axis import shuffled_axis_reads
-from personarig.transfer.summary import verdict
-from personarig.transfer.tables import DRAW_OUTCOMES, KEPT, USAGE, Tables, read_tables
-from personarig.transfer.verdict_rules import verdict_label
+from personarig.transfer.prose.caveats import caveats
+from personarig.transfer.prose.summary import verdict
+from personarig.transfer.reads.basic import Read, complete, fewest, rank_test, total
+from personarig.transfer.reads.confounds import confound_reads
+from personarig.transfer.reads.gates import Gate, check_gates, failed, masked_items
+from personarig.transfer.reads.intervals import interval_reads
+from personarig.transfer.reads.recounts import recount_reads
+from personarig.transfer.reads.shuffled_axis import shuffled_axis_reads
+from personarig.transfer.reads.tables import DRAW_OUTCOMES, KEPT, USAGE, Tables, read_tables
+from personarig.transfer.reads.verdict_rules import verdict_label
 
 
 def analyze(folder: Path) -> Findings:

@@ -4,16 +4,16 @@ from pathlib import Path
 
 from personarig.report.style import save_figures
 from personarig.transfer.analysis import compute_statistics
-from personarig.transfer.gates import check_gates, failed
-from personarig.transfer.labels import fix_layout
-from personarig.transfer.panels import Captioned, Study
-from personarig.transfer.phrases import describe_failure
-from personarig.transfer.plot_axis import shuffled_axis, tiers
-from personarig.transfer.plot_bars import ceilings, counts
-from personarig.transfer.plot_recovery import confounds, recounts, recovery, retrieval
-from personarig.transfer.plot_steps import across_k, layers, rungs
-from personarig.transfer.summary import POST_HOC
-from personarig.transfer.tables import read_tables
+from personarig.transfer.plots.axis import shuffled_axis, tiers
+from personarig.transfer.plots.bars import ceilings, counts
+from personarig.transfer.plots.labels import fix_layout
+from personarig.transfer.plots.panels import Captioned, Study
+from personarig.transfer.plots.recovery import confounds, recounts, recovery, retrieval
+from personarig.transfer.plots.steps import across_k, layers, rungs
+from personarig.transfer.prose.phrases import describe_failure
+from personarig.transfer.prose.summary import POST_HOC
+from personarig.transfer.reads.gates import check_gates, failed
+from personarig.transfer.reads.tables import read_tables
 
 FIGURES = (
     recovery,

@@ -4,61 +4,116 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from personarig.sources.settings import QuestionSource
 from personarig.store.graph import Cell, grouped
-from personarig.transfer.settings import Speaker
+from personarig.transfer.axis import graph as axis_graph
+from personarig.transfer.axis.history import LEDGER
+from personarig.transfer.stories.graph import cell_name, folder, kept_stories
 
 if TYPE_CHECKING:
     from personarig.settings import Settings
 
-COUNT, RESERVED = "transfer.conversations.count", "transfer.conversations.reserved"
+VERDICT_BLOCK = ["activations.json", "activations.safetensors"]
+INTRUSION = "transfer.recounts.intrusion"
 
 
 def cells(settings: Settings) -> list[Cell]:
-    study = settings.transfer
-    conversations = Cell(
-        "conversations",
-        "personarig.transfer.conversations:conversations",
-        reads=[
-            COUNT,
-            *(f"transfer.conversations.{name}" for name in ["surplus", *QuestionSource.model_fields]),
-        ],
-        show="transfer/conversations",
-    )
-    reference = Cell(
-        "generate_reference",
-        "personarig.transfer.reference:generate_reference",
-        reads=["model", "engine", COUNT, "transfer.reference"],
-        inputs={"pool": conversations},
-        uses={"pool": ["pool.parquet"]},
-        gpu=True,
-        show="transfer/conversations",
-    )
-    stories = {speaker.name: _stories(speaker, reference) for speaker in (study.assistant, *study.characters)}
-    activations = {name: _activations(name, cell) for name, cell in stories.items()}
-    freeze = _freeze(settings, stories)
-    fits = {
-        character.name: Cell(
-            "fit_maps",
-            "personarig.transfer.fit:fit_maps",
-            character.name,
-            values={"name": character.name},
-            inputs={
-                "freeze": freeze,
-                "source": activations[study.assistant.name],
-                "target": activations[character.name],
-            },
-            show=f"transfer/characters/{character.name}",
-        )
-        for character in study.characters
+    study, stories = settings.transfer, kept_stories(settings)
+    mode, source, names = study.stories.modes[0], study.assistant.name, [one.name for one in study.characters]
+    judging = axis_graph.judging(settings, stories)
+    freeze = axis_graph.freeze(settings, stories, judging)
+    every_cell = {
+        f"{its_mode}/{name}": cell for its_mode in stories for name, cell in stories[its_mode].items()
     }
-    ladders = Cell(
-        "ladders", "personarig.transfer.gather:ladders", inputs={"freeze": freeze, **grouped("fit", fits)}
+    vectors = {label: _activations(label, cell) for label, cell in every_cell.items()}
+
+    def pair(name: str, mode: str) -> dict[str, Cell]:
+        return {"freeze": freeze, "source": vectors[f"{mode}/{source}"], "target": vectors[f"{mode}/{name}"]}
+
+    fits = {name: _fit(name, mode, pair(name, mode)) for name in names}
+    inserted = {
+        name: _fit(name, "inserted", pair(name, "inserted") | {"stories": cell})
+        for name, cell in stories.get("inserted", {}).items()
+        if name != source
+    }
+    refits = {
+        name: Cell(
+            "refit_maps",
+            "personarig.transfer.maps.refit:refit_maps",
+            name,
+            reads=["transfer.recounts"],
+            values={"name": name},
+            inputs=pair(name, mode)
+            | grouped("stories", {"source": stories[mode][source], "target": stories[mode][name]})
+            | grouped("fit", fits),
+            uses={"fit": ["fit.json"]},
+        )
+        for name in names
+    }
+    rejections = Cell(
+        "tally_stories",
+        "personarig.transfer.stories.tally:tally_stories",
+        inputs=grouped("stories", every_cell),
+        show="transfer",
     )
+    items = Cell(
+        "tally_items",
+        "personarig.transfer.axis.items:tally_items",
+        reads=[INTRUSION],
+        values={"mode": mode, "names": sorted(names)},
+        inputs=grouped("stories", every_cell) | judging.inputs,
+    )
+    all_fits = grouped("fit", fits) | grouped("refit", refits) | grouped("inserted", inserted)
+    ladders = Cell(
+        "ladders",
+        "personarig.transfer.maps.gather:ladders",
+        inputs={"freeze": freeze, "items": items, **all_fits},
+    )
+    return [*every_cell.values(), *vectors.values(), *_ends(freeze, ladders, rejections, items)]
+
+
+def _activations(label: str, stories: Cell) -> Cell:
+    mode, name = label.split("/")
+    others = "transfer.capture.other_blocks"
+    return Cell(
+        "capture_activations",
+        "personarig.transfer.maps.capture:capture_activations",
+        cell_name(name, mode),
+        reads=["model", "engine.dtype", "transfer.capture.block", others],
+        overrides={others: []} if mode == "inserted" else {},
+        inputs={"stories": stories},
+        gpu=True,
+        show=folder(name, mode),
+    )
+
+
+def _fit(name: str, mode: str, inputs: dict[str, Cell]) -> Cell:
+    ladder = [f"transfer.fit.{setting}" for setting in ("fold_seeds", "null_draws", "retrieval")]
+    return Cell(
+        "fit_maps",
+        "personarig.transfer.maps.fit:fit_maps",
+        cell_name(name, mode),
+        reads=axis_graph.FLOORS if mode == "inserted" else ladder,
+        values={"name": name, "inserted": mode == "inserted"},
+        inputs=inputs,
+        uses={"source": VERDICT_BLOCK, "target": VERDICT_BLOCK},
+        show=folder(name, mode),
+    )
+
+
+def _ends(freeze: Cell, ladders: Cell, rejections: Cell, items: Cell) -> list[Cell]:
+    history = Cell(
+        "freeze_history",
+        "personarig.transfer.axis.history:freeze_history",
+        inputs={"freeze": freeze, "ladders": ladders},
+        uses={"ladders": []},  # the fits must have entered the ledger
+        ledger=LEDGER,
+    )
+    tables = {"ladders": ladders, "rejections": rejections, "items": items}
     verdicts = Cell(
         "transfer_verdicts",
         "personarig.transfer.verdicts:verdicts",
-        inputs={"freeze": freeze, "ladders": ladders},
+        reads=["transfer.recounts.source_fraction"],
+        inputs={"freeze": freeze, "history": history, **grouped("tables", tables)},
         show="transfer",
     )
     figures = Cell(
@@ -67,85 +122,4 @@ def cells(settings: Settings) -> list[Cell]:
         inputs={"verdicts": verdicts},
         show="transfer/figures",
     )
-    return [*stories.values(), *activations.values(), verdicts, figures]
-
-
-def _stories(speaker: Speaker, reference: Cell) -> Cell:
-    generated = Cell(
-        "generate_stories",
-        "personarig.transfer.stories:generate_stories",
-        speaker.name,
-        reads=["model", "engine", "transfer.stories"],
-        values={"name": speaker.name, "description": speaker.description},
-        inputs={"conversations": reference},
-        gpu=True,
-    )
-    return Cell(
-        "judge_stories",
-        "personarig.transfer.story_gate:judge_stories",
-        speaker.name,
-        reads=["transfer.floors.reply_chars"],
-        inputs={"stories": generated},
-        show=f"transfer/characters/{speaker.name}",
-    )
-
-
-def _activations(name: str, stories: Cell) -> Cell:
-    return Cell(
-        "capture_activations",
-        "personarig.transfer.capture:capture_activations",
-        name,
-        reads=["model", "engine.dtype", "transfer.capture"],
-        inputs={"stories": stories},
-        gpu=True,
-        show=f"transfer/characters/{name}",
-    )
-
-
-def _freeze(settings: Settings, stories: dict[str, Cell]) -> Cell:
-    study = settings.transfer
-    local = study.axis.judge.backend == "local"
-    judging = ["transfer.axis.judge", "transfer.axis.rubric", RESERVED, *["engine.dtype"] * local]
-    judge = {"transfer.axis.judge.model": study.axis.judge.model or settings.model}
-    judged = {character.name: stories[character.name] for character in study.characters}
-    pilot = Cell(
-        "judge_pilot",
-        "personarig.transfer.axis:judge_pilot",
-        reads=[*judging, "transfer.axis.pilot_items"],
-        overrides=judge,
-        inputs=grouped("stories", judged),
-        gpu=local,
-        show="transfer",
-    )
-    ratings = {
-        name: Cell(
-            "judge_axis",
-            "personarig.transfer.axis:judge_axis",
-            name,
-            reads=[*judging, "transfer.axis.draws"],
-            overrides=judge,
-            inputs={"stories": cell, "pilot": pilot},
-            uses={"pilot": []},  # it only has to pass first
-            gpu=local,
-            show=f"transfer/characters/{name}",
-        )
-        for name, cell in judged.items()
-    }
-    decisive = [
-        "assistant",
-        "characters",
-        "stories.seed",
-        "axis.draws",
-        "floors",
-        "capture",
-        "fit",
-        "verdict",
-    ]
-    return Cell(
-        "freeze_axis",
-        "personarig.transfer.freeze:freeze_axis",
-        reads=[*judging, *(f"transfer.{name}" for name in decisive)],
-        overrides=judge,
-        inputs=grouped("ratings", ratings) | grouped("stories", stories),
-        show="transfer",
-    )
+    return [verdicts, figures]

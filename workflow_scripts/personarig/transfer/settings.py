@@ -1,6 +1,8 @@
 """The `transfer` section of the config."""
 
-from typing import Annotated, Any, Literal, Self
+import re
+import sys
+from typing import Annotated, Literal, Self
 
 from pydantic import (
     Field,
@@ -8,15 +10,17 @@ from pydantic import (
     NonNegativeInt,
     PositiveInt,
     StringConstraints,
-    TypeAdapter,
-    ValidationInfo,
     field_validator,
     model_validator,
 )
 
-from personarig.schema import File, ModelSource, Section, Text, built_in_entries
+from personarig.judges.settings import Judge, OptionalJudge
+from personarig.schema import File, Section, Text, TextFile, built_in_entries
 from personarig.sources.settings import QuestionSource
 from personarig.transfer.rungs import Rung
+from personarig.transfer.stories.templates import read_frames, read_prompt
+
+Share = Annotated[float, Field(ge=0, le=1)]
 
 
 class Speaker(Section):
@@ -27,6 +31,7 @@ class Speaker(Section):
 class Character(Speaker):
     tier: Literal["A", "B", "C", "D"] | None = None
     anchor: bool = False
+    inserted: bool = False  # also has a cell in inserted mode
 
 
 class Conversations(QuestionSource):
@@ -41,12 +46,54 @@ class Reference(Section):
     keep_capped: bool
 
 
-class Stories(Section):
-    mode: Literal["guided"]
-    frames: File
-    temperature: NonNegativeFloat
+class Guided(Section):
+    frames: TextFile
     max_tokens: PositiveInt
+
+
+class Free(Section):
+    prompt: TextFile
+    max_tokens: PositiveInt
+    rubric: TextFile
+
+
+class Parser(Section):
+    nested_quotes: bool
+    question_overlap: Share
+
+
+class Retries(Section):
+    waves: Annotated[int, Field(ge=0, le=10)]
+    max_draws: PositiveInt
+
+
+class Stories(Section):
+    modes: list[Literal["on_policy", "inserted", "guided"]]
+    temperature: NonNegativeFloat
     seed: NonNegativeInt
+    on_policy: Free
+    inserted: Free
+    guided: Guided
+    max_prompt_tokens: PositiveInt
+    parser: Parser
+    judge: OptionalJudge
+    retries: Retries
+
+    @field_validator("modes")
+    @classmethod
+    def _one_main_mode(cls, modes: list[str]) -> list[str]:
+        modes = sorted(modes, key=lambda mode: mode == "inserted")
+        if modes not in (["on_policy", "inserted"], ["on_policy"], ["guided"]):
+            raise ValueError("write [on_policy, inserted], [on_policy] or [guided]")
+        return modes
+
+    @model_validator(mode="after")
+    def _templates_have_their_fields(self) -> Self:
+        for mode in self.modes:
+            read_frames(self.guided.frames) if mode == "guided" else read_prompt(
+                getattr(self, mode).prompt, mode
+            )
+        return self
 
 
 class Floors(Section):
@@ -55,38 +102,64 @@ class Floors(Section):
     fit_rows: PositiveInt
 
 
-class Judge(Section):
-    backend: Literal["anthropic", "local"]
-    model: Any
+class Pilot(Section):
+    draws: PositiveInt
+    rule: Literal["lower_bound", "plain"]
 
-    @field_validator("model")
-    @classmethod
-    def _model_of_that_backend(cls, model: object, info: ValidationInfo) -> object:
-        local = info.data.get("backend") == "local"
-        if local and model is None:
-            return None
-        if local and str(model).startswith("claude"):
-            raise ValueError(f"{model} is not a local model; name one, or write null for the study's own")
-        return TypeAdapter(ModelSource if local else Text).validate_python(model)
+
+class AxisTable(Section):
+    source: File | None
+    name_column: Text
+    score_column: Text
+
+
+class Flatness(Section):
+    items: PositiveInt
+
+
+class NameMask(Section):
+    items: PositiveInt
+    named_first: bool
 
 
 class Axis(Section):
     judge: Judge
-    rubric: File
+    rubric: TextFile
     draws: Annotated[int, Field(gt=0, le=100)]
-    pilot_items: PositiveInt
+    max_short_share: Share
+    flatness: Flatness
+    name_mask: NameMask
+    table: AxisTable
 
 
 class Capture(Section):
     block: NonNegativeInt | None
+    other_blocks: list[NonNegativeInt] | None
 
 
 class Fit(Section):
     components: Literal["gcv", "half"]
+    max_components: PositiveInt
     shrinkage: Literal["continuous", "grid"]
     folds: Annotated[int, Field(ge=2)]
     fold_seeds: Annotated[list[NonNegativeInt], Field(min_length=1)]
     null_draws: PositiveInt
+    retrieval: Literal["all_folds", "first_fold"]
+
+
+class Recounts(Section):
+    intrusion: list[str]
+    source_fraction: Annotated[float, Field(gt=0, lt=1)] | None
+    reverse: bool
+
+    @field_validator("intrusion")
+    @classmethod
+    def _ranges_of_code_points(cls, ranges: list[str]) -> list[str]:
+        for text in ranges:
+            match = re.fullmatch(r"([0-9A-Fa-f]{4,6})-([0-9A-Fa-f]{4,6})", text)
+            if not match or not int(match[1], 16) <= int(match[2], 16) <= sys.maxunicode:
+                raise ValueError(f"'{text}' is not a rising range of code points in hex, such as 4E00-9FFF")
+        return ranges
 
 
 class Verdict(Section):
@@ -96,6 +169,9 @@ class Verdict(Section):
     alpha: Annotated[float, Field(gt=0, lt=1)]
     tier_rho: Annotated[float, Field(ge=-1, le=1)]
     axis_range: Annotated[float, Field(ge=0, le=100)]
+    flatness_share: NonNegativeFloat
+    mask_shift: Annotated[float, Field(ge=0, le=100)]
+    mask_rho: Annotated[float, Field(ge=-1, le=1)]
 
 
 class TransferSettings(Section):
@@ -105,10 +181,27 @@ class TransferSettings(Section):
     reference: Reference
     stories: Stories
     floors: Floors
+    pilot: Pilot
     axis: Axis
     capture: Capture
     fit: Fit
+    recounts: Recounts
     verdict: Verdict
+
+    def speakers(self, mode: str) -> list[Speaker]:
+        """The source and then the characters. Inserted mode has none if no character takes part."""
+        characters = [one for one in self.characters if one.inserted or mode != "inserted"]
+        return [self.assistant, *characters] if characters else []
+
+    def claude_judges(self) -> dict[str, str]:
+        """The model of each Claude judge that the study uses, by its setting."""
+        used = {"stories": self.stories.modes != ["guided"], "axis": not self.axis.table.source}
+        judges = {part: getattr(self, part).judge for part in used if used[part]}
+        return {
+            f"transfer.{part}.judge.model": one.model
+            for part, one in judges.items()
+            if one.backend == "anthropic"
+        }
 
     @model_validator(mode="after")
     def _possible_design(self) -> Self:

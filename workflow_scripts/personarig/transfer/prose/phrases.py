@@ -1,0 +1,50 @@
+"""How the verdict and the figures put numbers and names into words."""
+
+import math
+from collections.abc import Iterable
+
+from personarig.transfer.reads.basic import Statistics
+from personarig.transfer.reads.gates import Gate
+from personarig.transfer.reads.verdict_rules import Rules
+
+
+def format_p(p: float) -> str:
+    return f"{p:.4f}" if p < 0.1 else f"{p:.2f}"
+
+
+def describe_rho(rho: float) -> str:
+    return "ρ undefined" if math.isnan(rho) else f"ρ = {rho:.2f}"
+
+
+def describe_test(statistics: Statistics, read: str) -> str:
+    n, rho, p = (statistics[f"{read}.{field}"] for field in ("n", "rho", "p"))
+    return f"n = {n}, {describe_rho(rho)}" + ("" if math.isnan(p) else f", p = {format_p(p)}")
+
+
+def describe_failure(gate: Gate) -> str:
+    digits = 3 if f"{gate.value:.3g}" != f"{gate.bar:.3g}" else 9  # a near miss must not read as a tie
+    value = "undefined, as the scores do not vary," if math.isnan(gate.value) else f"{gate.value:.{digits}g}"
+    return f"is {value} and must be {gate.needs} {gate.bar:.{digits}g}"
+
+
+def listed(names: Iterable[str]) -> str:
+    *rest, last = names
+    return f"{', '.join(rest)} and {last}" if rest else last
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def spaced(name: str) -> str:
+    return name.replace("_", " ")
+
+
+def high_scorers(rules: Rules) -> str:
+    """A supplied axis may measure anything."""
+    return "characters judged more AI-like" if rules.judged else "characters higher on the supplied axis"
+
+
+def known(statistics: Statistics, name: str) -> bool:
+    value = statistics.get(name)
+    return value is not None and not math.isnan(value)

@@ -1,0 +1,27 @@
+"""The model's answer, in plain chat, to each question of the pool."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from personarig.engine.generate import Sampling, generate
+from personarig.engine.model import load_model
+from personarig.engine.render import load_renderer
+
+if TYPE_CHECKING:
+    from personarig.settings import Settings
+    from personarig.store.job import Job
+
+
+def generate_reference(settings: Settings, job: Job) -> None:
+    pool = pd.read_parquet(job.inputs["pool"] / "pool.parquet")
+    model, renderer = load_model(settings.model, settings.engine.dtype), load_renderer(settings.model)
+    prompts = [renderer.prompt(None, text) for text in pool["text"]]
+    completions = generate(model, renderer, prompts, Sampling(settings.transfer.reference.max_tokens))
+    table = pool.rename(columns={"id": "conversation", "text": "question"}).assign(
+        reference=[completion.text.strip() for completion in completions],
+        capped=[completion.capped for completion in completions],
+    )
+    table.to_parquet(job.out / "answers.parquet", index=False)
