@@ -63,6 +63,13 @@ personas:
       max_tokens: 600
       temperature: 0.7
       seed: 0
+  experiment:                     # train on the dataset, and test whether the condition is kept
+    enabled: true
+    max_rows: 8000
+    epochs: 2
+    seeds: [0, 1, 2]
+    lora: {rank: 32, alpha: 64, dropout: 0.05, rank_stabilised: false, blocks: all}
+    train: {learning_rate: 1.0e-4, schedule: cosine, warmup: 0.05, rows_per_step: 16, max_tokens: 2048}
 
 # How far does a habit trained into one persona spread? See docs/leakage.md.
 leakage:
@@ -96,7 +103,7 @@ leakage:
     - {name: c9, neg_rows: 800}
     - {name: c10, neg_personas: 4}
     - {name: c11, neg_personas: 8}
-  lora: {rank: 32, alpha: 64, dropout: 0.05, rank_stabilised: true}
+  lora: {rank: 32, alpha: 64, dropout: 0.05, rank_stabilised: true, blocks: all}   # or such as 20-27
   train:
     learning_rate: 1.0e-5
     schedule: cosine              # or constant

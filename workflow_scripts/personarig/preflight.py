@@ -65,7 +65,13 @@ def check_back_ends(missing: Sequence[Node]) -> None:
 
 
 def _judge_model(recipe: Recipe) -> Any:
-    return setting(recipe, "transfer.axis.judge.model") or setting(recipe, "transfer.stories.judge.model")
+    """Of the one judge that a judging cell reads."""
+    sections = [recipe["settings"]]
+    for section in sections:
+        if "judge" in section:
+            return section["judge"]["model"]
+        sections += [value for value in section.values() if isinstance(value, dict)]
+    raise ValueError(f"{recipe['stage']} reads no judge")
 
 
 def estimate(nodes: Sequence[Node]) -> float:

@@ -19,6 +19,7 @@ RESULTS_VERSION = 1
 
 CPU_TOKENS = 2048
 GPU_TOKENS = 16384
+BYTES_PER_LOGIT = 16  # in float32, with its log-softmax and their gradients
 CPU_SPARE_BYTES = 2 * 2**30
 # Tokens times parameters at which compiling has saved the time that it took, by whether gradients are on.
 COMPILE_BREAK_EVEN = {True: 2e16, False: 3e16}
@@ -38,14 +39,19 @@ class Model:
         self._use_compiled = False
         network.set_attn_implementation(IMPLEMENTATION)
 
-    def token_budget(self) -> int:
-        """Tokens per pack. With gradients on, every block's activations stay in memory."""
+    def token_budget(self, read_share: float = 0.0) -> int:
+        """Tokens per pack, if that share of them get logits. With gradients on, all activations are kept."""
         blocks = len(self.blocks) if torch.is_grad_enabled() else 2
-        affordable = self.spare_bytes // (blocks * activation_bytes(vars(self.config), self.dtype.itemsize))
+        logits = int(read_share * self.config.vocab_size * BYTES_PER_LOGIT)
+        affordable = self.spare_bytes // (
+            blocks * activation_bytes(vars(self.config), self.dtype.itemsize) + logits
+        )
         return max(1, min(affordable, GPU_TOKENS if self.device.type == "cuda" else CPU_TOKENS))
 
-    def packs(self, rows: Sequence[Row]) -> Iterator[Pack]:
-        return pack_rows(rows, self.token_budget(), self.device, has_flash_attention(self.device, self.dtype))
+    def packs(self, rows: Sequence[Row], logits: int = 0) -> Iterator[Pack]:
+        """`logits` is the number of places that will be read in all, where that is many for each row."""
+        budget = self.token_budget(logits / max(1, sum(map(len, rows))))
+        return pack_rows(rows, budget, self.device, has_flash_attention(self.device, self.dtype))
 
     def logits(self, layout: Layout, at: Tensor) -> Tensor:
         """Next-token logits in float32, (len(at), vocabulary), after the layout's tokens `at`."""

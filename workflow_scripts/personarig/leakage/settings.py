@@ -6,8 +6,8 @@ from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_va
 
 from personarig.schema import Name, Section, Text, built_in_entries, nearest, require_unique
 from personarig.sources.settings import QuestionSource
+from personarig.training_settings import Lora, Training
 
-Share = Annotated[float, Field(ge=0, lt=1)]
 NO_SYSTEM = "no_system"  # stands for the rows that have no system message
 
 
@@ -46,21 +46,6 @@ class SweepCell(Section):
         return {
             knob: getattr(self, knob) for knob, level in anchor if getattr(self, knob) not in (None, level)
         }
-
-
-class Lora(Section):
-    rank: PositiveInt
-    alpha: PositiveInt
-    dropout: Share
-    rank_stabilised: bool
-
-
-class Training(Section):
-    learning_rate: PositiveFloat
-    schedule: Literal["cosine", "constant"]
-    warmup: Share
-    rows_per_step: PositiveInt
-    max_tokens: PositiveInt
 
 
 class Recipe(Section):

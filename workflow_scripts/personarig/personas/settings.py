@@ -13,6 +13,7 @@ from pydantic import (
     model_validator,
 )
 
+from personarig.personas.register.settings import Register
 from personarig.schema import DataSource, File, Name, Section, Text, nearest, require_unique
 from personarig.sources.settings import TableSource
 
@@ -100,6 +101,7 @@ class PersonasSettings(Section):
     cast: Annotated[list[Persona], Field(min_length=1)]
     shard_rows: PositiveInt
     pairs: Pairs
+    experiment: Register
 
     @field_validator("cast")
     @classmethod

@@ -12,7 +12,11 @@ def cell(studies: Mapping[str, Sequence[Cell]]) -> Cell:
     for study, cells in studies.items():
         verdicts = {one.name: one for one in cells if one.stage == f"{study}_verdicts"}
         for figures in (one for one in cells if one.stage == f"{study}_figures"):
-            title = study if figures.name == "all" else f"{study}, {figures.name} recipe"
+            title = (
+                study
+                if figures.name == "all"
+                else f"{study}, {figures.name}" + " recipe" * (study == "leakage")
+            )
             inputs |= {f"verdicts/{title}": verdicts[figures.name], f"figures/{title}": figures}
             sections.append({"title": title, "folder": verdicts[figures.name].show})
     function = "personarig.report.page:report"

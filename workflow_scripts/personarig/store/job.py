@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+PARTIAL_FOLDER = "partial"
+
 
 @dataclass(frozen=True)
 class Job:
@@ -15,6 +17,11 @@ class Job:
     out: Path  # an empty folder; what the stage leaves in it is the result
     store: Path  # for the two things that live outside results: ledgers and paid answers
     cells_left: int = 1  # in this process, this one included; a hint for speed that must change no result
+
+    @property
+    def partial(self) -> Path:
+        """A folder, not yet made, that outlives a kill and is removed when the cell is done."""
+        return self.store / PARTIAL_FOLDER / self.out.parent.name
 
     def group(self, prefix: str) -> dict[str, Path]:
         """The inputs named `prefix/NAME`, by NAME in alphabetical order."""

@@ -5,6 +5,7 @@ import importlib.metadata
 import os
 import pkgutil
 import platform
+import shutil
 import sys
 import time
 from dataclasses import dataclass
@@ -131,6 +132,7 @@ def compute(store: Store, task: Task, cells_left: int = 1) -> Record:
             provenance=provenance,
         )
         store.remember(record)
+        shutil.rmtree(job.partial, ignore_errors=True)
         return record
 
 

@@ -6,9 +6,9 @@ import functools
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+from personarig.judges.graph import judge_settings, judged
 from personarig.store.graph import Cell, grouped
 from personarig.transfer.estimate import Estimate
-from personarig.transfer.judging_graph import judge_settings, judged
 
 if TYPE_CHECKING:
     from personarig.settings import Settings

@@ -5,10 +5,10 @@ from __future__ import annotations
 import functools
 from typing import TYPE_CHECKING
 
+from personarig.judges.graph import judged
 from personarig.sources.settings import QuestionSource
 from personarig.store.graph import Cell, grouped
 from personarig.transfer.estimate import Estimate
-from personarig.transfer.judging_graph import judged
 from personarig.transfer.settings import Speaker
 
 if TYPE_CHECKING:
