@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
+from personarig.report.labels import fix_layout
 from personarig.report.style import save_figures
 from personarig.transfer.analysis import compute_statistics
 from personarig.transfer.plots.axis import shuffled_axis, tiers
 from personarig.transfer.plots.bars import ceilings, counts
-from personarig.transfer.plots.labels import fix_layout
 from personarig.transfer.plots.panels import Captioned, Study
 from personarig.transfer.plots.recovery import confounds, recounts, recovery, retrieval
 from personarig.transfer.plots.steps import across_k, layers, rungs

@@ -3,8 +3,8 @@
 import numpy as np
 from matplotlib.axes import Axes
 
+from personarig.report.labels import Label
 from personarig.report.style import GREY, RED
-from personarig.transfer.plots.labels import Label
 from personarig.transfer.plots.panels import (
     NO_AXIS,
     NO_CHARACTERS,

@@ -11,8 +11,8 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
+from personarig.report.labels import Label, place_labels
 from personarig.report.style import BLUE, GREEN, GREY, ORANGE, PURPLE, RED, explain_empty
-from personarig.transfer.plots.labels import Label, place_labels
 from personarig.transfer.prose.phrases import describe_test
 from personarig.transfer.reads.basic import Statistics
 from personarig.transfer.reads.tables import Tables

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
+from personarig.report.labels import Label
 from personarig.stats.ranks import rank_residuals
-from personarig.transfer.plots.labels import Label
 from personarig.transfer.plots.panels import (
     RECOVERY,
     TIER_COLOURS,
