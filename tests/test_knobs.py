@@ -18,7 +18,7 @@ AXES = [
 ]
 
 
-def simulate(effect, sweeps):
+def simulate(effect, sweeps, noisy_cell=None):
     """Each knob's adjusted p and verdict, both (sweeps, 4), where only the last knob has an effect."""
     generator = np.random.default_rng(0)
     p_values, verdicts = [], []
@@ -26,6 +26,8 @@ def simulate(effect, sweeps):
         y = generator.normal(0, 0.5, (11, 3, 14, 20))
         for shape in [(11, 3, 1, 1), (11, 1, 14, 1), (11, 1, 1, 20)]:
             y += generator.normal(0, 0.3, shape)
+        if noisy_cell is not None:  # which doubles its run SD
+            y[noisy_cell] += generator.normal(0, 0.3 * 3**0.5, (3, 1, 1))
         y[9] += effect / 2
         y[10] += effect
         tests = [knob_effect(y, *axis) for axis in AXES]
@@ -34,10 +36,28 @@ def simulate(effect, sweeps):
     return np.array(p_values), np.array(verdicts)
 
 
+def chance_of_equivalence(levels):
+    """From the simulated variances alone: 95% for a knob of four levels, and 92% for one of three."""
+    x = np.linspace(0, 1, len(levels))
+    scale, slot = 1 / ((x - x.mean()) ** 2).sum(), 0.5**2 / (3 * 14 * 20)
+    parts = scale * 0.3**2 / np.array([3, 14, 20])
+    terms = parts + scale * slot  # the test counts slot noise in each of its three terms
+    df = terms.sum() ** 2 / (terms**2 / [20, 13, 19]).sum()
+    se = np.sqrt(terms.sum() * stats.chi2.ppf(np.linspace(0.0005, 0.9995, 1000), df) / df)
+    room = (1 - stats.t.ppf(0.95, df) * se) / np.sqrt(parts.sum() + scale * slot)
+    return (2 * stats.norm.cdf(room) - 1).mean()
+
+
 def test_null_knobs_rarely_raise_an_alarm_and_mostly_read_equivalent():
-    p_values, verdicts = simulate(effect=0, sweeps=500)
+    p_values, verdicts = simulate(effect=0, sweeps=1000)
     assert (p_values < 0.05).any(axis=1).mean() == pytest.approx(0.04, abs=0.02)
-    assert (verdicts == "equivalent").mean() > 0.9
+    expected = [chance_of_equivalence(levels) for _, levels in AXES]
+    assert (verdicts == "equivalent").mean(axis=0) == pytest.approx(expected, abs=0.025)
+
+
+def test_one_noisy_end_cell_doubles_the_false_alarms():
+    p_values, _ = simulate(effect=0, sweeps=500, noisy_cell=10)
+    assert (p_values < 0.05).any(axis=1).mean() == pytest.approx(0.08, abs=0.035)
 
 
 def test_a_lone_knob_is_found_mostly_at_one_nat_and_always_at_two():
@@ -50,6 +70,14 @@ def test_the_effect_is_the_fitted_change_on_a_log_scale():
     cells, levels = [2, 0, 3], [10, 30, 500]
     slope = np.polyfit(np.log(levels), y[cells].mean(axis=(1, 2, 3)), 1)[0]
     assert knob_effect(y, cells, levels).effect == pytest.approx(slope * math.log(500 / 10))
+
+
+def test_uneven_lines_share_the_slope_of_least_squares_with_an_intercept_each():
+    y = np.random.default_rng(5).normal(size=(7, 2, 3, 5))
+    levels, lines = [1, 2, 16, 2, 4, 1, 8], [0, 0, 0, 1, 1, 2, 2]
+    predictors = np.column_stack([np.log2(levels) / 4, np.eye(3)[lines]])
+    slope = np.linalg.lstsq(predictors, y.mean(axis=(1, 2, 3)))[0][0]
+    assert knob_effect(y, range(7), levels, lines).effect == pytest.approx(slope)
 
 
 def test_levels_that_include_zero_are_ranked():

@@ -25,6 +25,11 @@ def mean_interval(values: np.ndarray, draws: int = 2000) -> tuple[float, float]:
     return bootstrap_interval(lambda resamples: resamples.mean(axis=1), values, draws=draws)
 
 
+def mean_with_interval(values: np.ndarray) -> dict[str, float]:
+    low, high = mean_interval(values)
+    return {"mean": float(values.mean()), "low": low, "high": high}
+
+
 def rank_correlation(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """Spearman's ρ along the last axis of two (..., n) arrays, with average ranks. Returns (...).
 

@@ -1,8 +1,10 @@
 """The knob test: effect = mean over personas and questions of Σ w × y, summed over one knob's cells.
 
 The weights w are those of a least-squares slope on levels coded from 0 to 1, so the effect is the fitted
-change from the lowest level to the highest. Positive means that raising the knob raises y. Runs, personas and
-questions are each treated as a sample, and their variances are joined by Satterthwaite's rule."""
+change from the lowest level to the highest. Positive means that raising the knob raises y. Where the cells
+lie on several lines, as in a grid, the lines share the slope and each has its own intercept. Runs,
+personas and questions are each treated as a sample, and their variances are joined by Satterthwaite's
+rule."""
 
 import math
 from collections.abc import Sequence
@@ -30,9 +32,10 @@ def code_levels(levels: Sequence[float]) -> np.ndarray:
     return (x - x.min()) / np.ptp(x)
 
 
-def trend_weights(levels: Sequence[float]) -> np.ndarray:
-    x = code_levels(levels)
-    return (x - x.mean()) / ((x - x.mean()) ** 2).sum()
+def trend_weights(levels: Sequence[float], lines: Sequence[int] | None = None) -> np.ndarray:
+    x, line = code_levels(levels), np.zeros(len(levels)) if lines is None else np.asarray(lines)
+    centred = x - np.array([x[line == own].mean() for own in line])
+    return centred / (centred**2).sum()
 
 
 def _run_variance(y: np.ndarray, weights: np.ndarray) -> tuple[float, int]:
@@ -49,11 +52,13 @@ def _variance_of_mean(values: np.ndarray) -> tuple[float, int]:
     return (values.var(ddof=1) / len(values) if df else 0.0), df
 
 
-def knob_effect(y: np.ndarray, cells: Sequence[int], levels: Sequence[float]) -> KnobEffect:
+def knob_effect(
+    y: np.ndarray, cells: Sequence[int], levels: Sequence[float], lines: Sequence[int] | None = None
+) -> KnobEffect:
     """Test one knob. y is the whole sweep (n_cells, n_seeds, n_personas, n_questions).
 
-    cells index the knob's cells in y, the anchor among them, and levels gives the knob's level in each."""
-    weights = trend_weights(levels)
+    cells index the knob's cells in y; levels and lines give each one's level and line (by default, one)."""
+    weights = trend_weights(levels, lines)
     paired = np.tensordot(weights, y[list(cells)].mean(axis=1), axes=1)  # (n_personas, n_questions)
     effect = float(paired.mean())
     terms = [
