@@ -2,16 +2,49 @@
 
 from typing import Annotated
 
-from pydantic import Field, NonNegativeInt, PositiveInt
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt, StringConstraints, field_validator
 
-from personarig.schema import Section
+from personarig.judges.settings import Judge
+from personarig.schema import Section, TextFile, require_unique
 from personarig.training_settings import Lora, Training
+
+
+class Samples(Section):
+    enabled: bool
+    pairs: PositiveInt
+    max_tokens: PositiveInt
+    temperature: NonNegativeFloat
+    seed: NonNegativeInt
+    judge: Judge
+    rubric: TextFile
+    pilot_draws: PositiveInt
+
+
+class Analysis(Section):
+    draws: Annotated[int, Field(ge=100)]
+    min_pairs: Annotated[int, Field(ge=2)]  # one pair would give an interval of no width
 
 
 class Register(Section):
     enabled: bool
-    max_rows: PositiveInt
+    max_rows: Annotated[int, Field(ge=2)]  # a pair is two rows
     epochs: PositiveInt
     seeds: Annotated[list[NonNegativeInt], Field(min_length=1)]
     lora: Lora
     train: Training
+    validation_pairs: PositiveInt
+    unseen_name: Annotated[str, StringConstraints(pattern=r"^[A-Za-z][A-Za-z0-9-]+$", max_length=64)]
+    samples: Samples
+    analysis: Analysis
+
+    @field_validator("seeds")
+    @classmethod
+    def _each_once(cls, seeds: list[int]) -> list[int]:
+        require_unique(seeds, "the seed")
+        return seeds
+
+    def claude_judges(self) -> dict[str, str]:
+        """The model of each Claude judge that the experiment uses, by its setting."""
+        if self.enabled and self.samples.enabled and self.samples.judge.backend == "anthropic":
+            return {"personas.experiment.samples.judge.model": self.samples.judge.model}
+        return {}
