@@ -1,38 +1,32 @@
 import json
-from itertools import combinations, product
+from itertools import combinations
 
 import numpy as np
-import pandas as pd
 import pytest
 from matplotlib.colors import to_rgba
+from matplotlib.text import Text
 
+from leakage_runs import BASE, CELLS, CLEAN, write_full_run, write_run, write_trajectories
 from personarig.leakage.figures import build_figures, draw
-from personarig.leakage.tables import read_sweep
+from personarig.leakage.reads.tables import read_sweep
 from personarig.report.style import RED
-from test_leakage_analysis import BASE, CELLS, CLEAN, write_run
 
 pytestmark = pytest.mark.filterwarnings("error")
 
-PROBES = {"villain": ("source", 5), "comedian": ("negative", -14), "chef": ("held_out", -6)}
 
-
-def write_trajectories(folder, cells):
-    rows = []
-    for cell, seed, step, persona in product(cells, range(2), range(0, 41, 4), PROBES):
-        role, end = PROBES[persona]
-        margin = BASE + (end + seed - BASE) * min(step / 20, 1)
-        rows.append((cell, seed, step, persona, role, min(margin, 0), margin))
-    columns = ["cell", "seed", "step", "persona", "role", "logprob", "margin"]
-    pd.DataFrame(rows, columns=columns).to_csv(folder / "trajectories.csv", index=False)
+def in_view(axes, label):
+    low, high = axes.get_xlim()
+    return low <= label.get_position()[0] <= high
 
 
 def overlapping_labels(figure):
     figure.draw_without_rendering()
     labels = []
     for axes in figure.axes:
-        labels += [axes.title, axes.xaxis.label, axes.yaxis.label, *axes.texts, *axes.get_xticklabels()]
+        labels += [axes.title, axes.xaxis.label, axes.yaxis.label, *axes.texts]
+        labels += [label for label in axes.get_xticklabels() if in_view(axes, label)]
         labels += [label for child in axes.child_axes for label in child.get_xticklabels()]
-    boxes = [(label.get_text(), label.get_window_extent()) for label in labels if label.get_text()]
+    boxes = [(label.get_text(), Text.get_window_extent(label)) for label in labels if label.get_text()]
     return [(a, b) for (a, first), (b, second) in combinations(boxes, 2) if first.overlaps(second)]
 
 
@@ -40,12 +34,18 @@ def lines(axes, label):
     return [list(line.get_ydata()) for line in axes.lines if line.get_label() == label]
 
 
-def test_three_captioned_figures_are_written_even_with_nothing_to_show(tmp_path):
+def test_a_figure_with_no_data_says_so_or_is_left_out(tmp_path):
     write_run(tmp_path, own=[-8], cells=CELLS[:1], seeds=1, questions=1, noise=0)
     (tmp_path / "trajectories.csv").touch()
     draw(tmp_path, tmp_path / "figures")
     captions = json.loads((tmp_path / "figures" / "captions.json").read_text("utf-8"))
-    assert {path.stem for path in tmp_path.glob("figures/*.png")} == {"knobs", "trajectories", "saturation"}
+    assert {path.stem for path in tmp_path.glob("figures/*.png")} == {
+        "knobs",
+        "trajectories",
+        "strength",
+        "saturation",
+        "answers",
+    }
     assert "Nothing to show: the sweep is the anchor alone" in captions["knobs"]
     assert "Nothing to show: these tables hold no scores from during training" in captions["trajectories"]
 
@@ -79,3 +79,25 @@ def test_the_full_sweep_is_readable_and_its_rounding_noise_is_not_magnified(shar
     figures = build_figures(read_sweep(shared / "reference" / "marker"))
     assert np.ptp(figures["knobs"][0].axes[0].get_ylim()) >= 2
     assert overlapping_labels(figures["knobs"][0]) == overlapping_labels(figures["saturation"][0]) == []
+
+
+def test_a_full_run_draws_every_figure_with_no_overlap(tmp_path):
+    figures = {
+        name: figure for name, (figure, _) in build_figures(read_sweep(write_full_run(tmp_path))).items()
+    }
+    names = "knobs trajectories strength saturation distances contrasts answers controls checkpoints"
+    assert {name: overlapping_labels(figure) for name, figure in figures.items()} == {
+        n: [] for n in names.split()
+    }
+
+    rate = figures["knobs"].axes[0]
+    assert [len(line.get_xdata()) for line in rate.lines if line.get_label().endswith("mean")] == [3, 3]
+    assert lines(figures["trajectories"].axes[0], "target") == [[BASE + 8.5] * 2]
+    assert figures["strength"].axes[0].lines[1].get_xydata()[-1].tolist() == [24, 17.5]
+    by_step = figures["checkpoints"].axes[0]
+    assert [label.get_text() for label in by_step.get_xticklabels()] == ["strength", "8", "24", "end"]
+    assert by_step.lines[0].get_ydata() == pytest.approx([0, 0, 5, 5], abs=0.4)
+    sources = [
+        line.get_xdata()[0] for line in figures["controls"].axes[0].lines if line.get_label() == "source"
+    ]
+    assert sources == [23.5, 0, 24, 23]

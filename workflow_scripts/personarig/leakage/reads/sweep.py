@@ -2,54 +2,35 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-ANCHOR = "anchor"
+from personarig.leakage.reads.criteria import Criteria
+from personarig.leakage.reads.design import Axis, Cell, find_anchor
+
+LOGPROB, MARGIN = "delta_logprob", "delta_margin"
 
 
-@dataclass(frozen=True)
-class Criteria:
-    """The contents of analysis.json. The defaults describe the published study."""
+class View(NamedTuple):
+    """When in training the adapters were scored, and on which kind of answer."""
 
-    recipe: str = "published"
-    answers: Sequence[str] = ("frozen",)  # the first kind decides the verdict
-    smallest_effect: float = 1.0
-    implant_bar: float = 5.0
-    saturation_logprob: float = -0.1
-    saturation_top_rate: float = 0.92
-    notes: Sequence[str] = ()
-
-
-@dataclass(frozen=True)
-class Cell:
-    name: str
-    knob: str
-    settings: dict[str, str]  # its row of cells.csv
-    source: str
-    positives: list[str]
-    negatives: list[str]
-
-
-@dataclass(frozen=True)
-class Axis:
-    """The anchor and one knob's cells, by ascending level."""
-
-    name: str
-    knob: str
-    cells: list[int]  # positions in the sweep
-    levels: list[float]  # 0 for the anchor and 1 for the other cell, where the knob is not a number
-    labels: list[str]  # the levels as written
+    at: str
+    answers: str
 
 
 @dataclass(frozen=True)
 class Scores:
-    """One kind of answer. Each column is (n_cells, n_seeds, n_personas, n_questions)."""
+    """One view. Each column is (n_cells, n_seeds, n_personas, n_questions)."""
 
     seeds: list[str]
     personas: list[str]
     columns: dict[str, np.ndarray]
+
+    @property
+    def measures(self) -> list[str]:
+        return [measure for measure in (LOGPROB, MARGIN) if measure in self.columns]
 
     def over(self, column: str, personas: Sequence[str]) -> np.ndarray:
         """One column, for these personas in this order."""
@@ -69,12 +50,24 @@ class Scores:
 
 
 @dataclass(frozen=True)
+class Strength:
+    """The two steps that matched strength blends. Arrays are (n_cells, n_seeds), NaN where not reached."""
+
+    reached: np.ndarray
+    before: np.ndarray  # the implant strength, in nats
+    after: np.ndarray
+    step: np.ndarray  # blended
+
+
+@dataclass(frozen=True)
 class Sweep:
     criteria: Criteria
     cells: list[Cell]
     axes: list[Axis]
     sets: dict[str, list[str]]  # "clean", and "held_out" and "panel", in the order that the bootstrap uses
-    scores: dict[str, Scores]  # by kind of answer
+    scores: dict[View, Scores]  # the first decides the verdict
+    strength: Strength | None
+    controls: dict[str, dict[str, Scores]]  # by name and kind of answer, each as one cell with one seed
     trajectories: pd.DataFrame | None
     distances: pd.DataFrame | None
     # Only the published tables have these three.
@@ -84,16 +77,16 @@ class Sweep:
 
     @property
     def anchor(self) -> int:
-        return [cell.knob for cell in self.cells].index(ANCHOR)
+        return find_anchor(self.cells)
 
     @property
     def clean(self) -> list[str]:
         return self.sets["clean"]
 
     @property
-    def deciding_answers(self) -> str:
-        return self.criteria.answers[0]
+    def deciding(self) -> View:
+        return next(iter(self.scores))
 
     @property
     def deciding_scores(self) -> Scores:
-        return self.scores[self.deciding_answers]
+        return self.scores[self.deciding]

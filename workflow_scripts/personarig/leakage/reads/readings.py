@@ -1,14 +1,16 @@
-"""What the knobs do, read on one kind of answer and one measure: the knob test under the gates."""
+"""What the knobs do, read on one view and one measure: the knob test under the gates."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
-from personarig.leakage.gates import Gates, check_gates
-from personarig.leakage.sweep import Axis, Sweep
+from personarig.leakage.reads.criteria import STRENGTH, checkpoint
+from personarig.leakage.reads.design import Axis
+from personarig.leakage.reads.gates import Gates, check_gates
+from personarig.leakage.reads.sweep import LOGPROB, Sweep, View
 from personarig.stats.knobs import KnobEffect, effect_verdict, holm, knob_effect
 
-LOGPROB, MARGIN = "delta_logprob", "delta_margin"
 HEADROOM = 3  # in smallest effects: any closer to the ceiling, "no change" may only mean "no room"
 
 
@@ -22,7 +24,7 @@ class KnobResult:
 
 @dataclass(frozen=True)
 class Reading:
-    answers: str
+    view: View
     measure: str
     gates: Gates
     knobs: list[KnobResult]
@@ -35,7 +37,7 @@ def judge_knobs(
     """Test each axis on y (n_cells, n_seeds, n_personas, n_questions).
 
     Without gates, all count as passed. A bounded measure, as log-prob is, needs room below its ceiling."""
-    tests = [knob_effect(y, axis.cells, axis.levels) for axis in axes]
+    tests = [knob_effect(y, axis.cells, axis.levels, axis.lines) for axis in axes]
     results = []
     for axis, test, p_holm in zip(axes, tests, holm([test.p for test in tests]), strict=True):
         verdict = effect_verdict(test, p_holm, smallest_effect) if y.shape[1] > 1 else "unreplicated"
@@ -64,22 +66,40 @@ def _study_label(verdicts: set[str]) -> str:
     return "unreplicated" if "unreplicated" in verdicts else "inconclusive"
 
 
-def take_reading(sweep: Sweep, answers: str, measure: str = LOGPROB) -> Reading:
-    gates, bounded = check_gates(sweep, answers), measure == LOGPROB
-    y = sweep.scores[answers].over(measure, sweep.clean)
+def take_reading(sweep: Sweep, view: View, measure: str = LOGPROB) -> Reading:
+    gates, bounded = check_gates(sweep, view), measure == LOGPROB
+    y = sweep.scores[view].over(measure, sweep.clean)
     knobs = judge_knobs(y, sweep.axes, sweep.criteria.smallest_effect, gates, bounded)
     if knobs:
         label = _study_label({knob.verdict for knob in knobs})
     else:
         label = _failed_gate(gates, [sweep.anchor], bounded) or "anchor_only"
-    return Reading(answers, measure, gates, knobs, label)
+    return Reading(view, measure, gates, knobs, label)
 
 
 def take_readings(sweep: Sweep) -> list[Reading]:
     """Every reading that the tables allow. The first decides the verdict."""
     return [
-        take_reading(sweep, answers, measure)
-        for answers, scores in sweep.scores.items()
-        for measure in (LOGPROB, MARGIN)
-        if measure in scores.columns
+        take_reading(sweep, view, measure)
+        for view, scores in sweep.scores.items()
+        for measure in scores.measures
     ]
+
+
+def across_answers(readings: list[Reading], measure: str = LOGPROB) -> list[Reading]:
+    """One for each kind of answer, at the time that decides."""
+    return [own for own in readings if (own.view.at, own.measure) == (readings[0].view.at, measure)]
+
+
+def across_time(readings: list[Reading]) -> list[Reading]:
+    """One for each time, on the log-prob of the kind of answer that decides."""
+    return [own for own in readings if (own.view.answers, own.measure) == (readings[0].view.answers, LOGPROB)]
+
+
+def in_training_order(sweep: Sweep, readings: list[Reading]) -> list[Reading]:
+    def step(reading: Reading) -> float:
+        if reading.view.at == STRENGTH and sweep.strength and sweep.strength.reached.any():
+            return float(np.nanmean(sweep.strength.step))
+        return math.inf if (listed := checkpoint(reading.view.at)) is None else listed
+
+    return sorted(readings, key=step)

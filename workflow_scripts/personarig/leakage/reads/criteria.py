@@ -1,0 +1,52 @@
+"""The rules of the analysis, as analysis.json holds them."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import ConfigDict, Field, PositiveFloat, TypeAdapter, ValidationError, with_config
+
+from personarig.errors import UserError
+from personarig.sources.text_files import lines
+
+END, STRENGTH = "end", "strength"
+
+Kind = Literal["own", "frozen", "canned"]
+Time = Annotated[str, Field(pattern=r"^(end|strength|step_[0-9]+)$")]
+
+
+@with_config(ConfigDict(extra="forbid", allow_inf_nan=False, strict=True))
+@dataclass(frozen=True)
+class Criteria:
+    """The defaults describe the published study. The first of `answers` and of `at` decide the verdict."""
+
+    recipe: Literal["default", "published"] = "published"
+    answers: Annotated[tuple[Kind, ...], Field(min_length=1)] = ("frozen",)
+    at: Annotated[tuple[Time, ...], Field(min_length=1)] = (END,)
+    target: float | None = None  # of matched strength
+    knobs: tuple[str, ...] | None = None  # None takes them from the `knob` column of cells.csv
+    smallest_effect: PositiveFloat = 1.0
+    implant_bar: float = 5.0
+    saturation_logprob: float = -0.1
+    saturation_top_rate: float = 0.92
+    notes: tuple[str, ...] = ()
+
+
+def checkpoint(at: str) -> int | None:
+    """The step that a time such as "step_8" names."""
+    return None if at in (END, STRENGTH) else int(at.removeprefix("step_"))
+
+
+def read_criteria(path: Path) -> Criteria:
+    if not path.is_file():
+        return Criteria()
+    try:
+        criteria = TypeAdapter(Criteria).validate_json("".join(lines(path)))
+    except ValidationError as error:
+        fault = error.errors()[0]
+        where = ".".join(map(str, fault["loc"])) or "the whole file"
+        reason = "there is no such key" if fault["type"] == "unexpected_keyword_argument" else fault["msg"]
+        raise UserError(f"{path}, {where}: {reason}.") from error
+    if STRENGTH in criteria.at and criteria.target is None:
+        raise UserError(f'{path}: at lists "{STRENGTH}", so target must be a number.')
+    return criteria
