@@ -68,8 +68,8 @@ def _lay_out_levels(panel: Axes, axis: Axis) -> np.ndarray:
     x = code_levels(axis.levels)
     ticks = dict(zip(x, axis.labels, strict=True))
     widest, nearest = max(map(len, axis.labels)), np.diff(list(ticks)).min()
-    slant = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if widest > 24 * nearest else {}
-    panel.set_xticks(list(ticks), list(ticks.values()), minor=False, **slant)
+    turned = {"rotation": 90, "fontsize": 7} if widest > 24 * nearest else {}  # 24 characters fill the axis
+    panel.set_xticks(list(ticks), list(ticks.values()), minor=False, **turned)
     panel.set_xlim(-0.2, 1.2)
     panel.set_xlabel((axis.knob or "cell") + " (log scale)" * (len(ticks) > 2 and min(axis.levels) > 0))
     return x
@@ -92,7 +92,8 @@ def _plot_lines(
         upper.plot(x, ceiling[cells], **CEILING)
         handles.append(Line2D([], [], color=colour, label=_line_name(sweep, axis, cells[0])))
     if named:
-        lower.legend(handles=handles, loc="upper center", bbox_to_anchor=(0.5, -0.3), fontsize=8)
+        drop = 0.42 if lower.get_xticklabels()[0].get_rotation() else 0.3
+        lower.legend(handles=handles, loc="upper center", bbox_to_anchor=(0.5, -drop), fontsize=8)
 
 
 def _line_name(sweep: Sweep, axis: Axis, index: int) -> str:
