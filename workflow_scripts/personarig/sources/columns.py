@@ -7,6 +7,7 @@ from itertools import islice
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from personarig.errors import UserError
 
@@ -74,6 +75,8 @@ class Part:
         try:
             if not isinstance(values, list) and len(route) == 1:
                 return values.cast(pa.string()).fill_null("")
+            if not isinstance(values, list) and (texts := _nested_texts(values, route[1:])) is not None:
+                return texts.fill_null("")
             cells = values if isinstance(values, list) else values.to_pylist()
             return pa.array([_text(_dig(cell, route[1:])) for cell in cells], pa.string())
         except (pa.ArrowException, TypeError, UnicodeError) as error:
@@ -93,6 +96,20 @@ def _follow(route: Route, name: str) -> Route | None:
         if not (step.isdecimal() if isinstance(own, int) else plain_name(own) == plain_name(step)):
             return None
     return tuple(int(step) if isinstance(own, int) else own for own, step in pairs)
+
+
+def _nested_texts(values: pa.Array | pa.ChunkedArray, steps: Route) -> pa.Array | None:
+    """`_dig` for a whole column, without leaving Arrow. None unless plain lists and structs lead to text."""
+    found = values.combine_chunks() if isinstance(values, pa.ChunkedArray) else values
+    for step in steps:
+        if isinstance(step, int) and pa.types.is_list(found.type):
+            is_there = pc.greater(pc.list_value_length(found), step)
+            found = found.values.take(pc.if_else(is_there, pc.add(found.offsets[:-1], step), None))
+        elif isinstance(step, str) and pa.types.is_struct(found.type) and step in found.type.names:
+            found = pc.struct_field(found, [step])
+        else:
+            return None
+    return found if pa.types.is_string(found.type) else None
 
 
 def _dig(value: Any, steps: Route) -> Any:
