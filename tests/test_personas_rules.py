@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from personarig.personas.costume import persona_index, replace_word
+from personarig.personas.costume import persona_index, replace_word, starts_a_word
 from personarig.personas.rewrites import costume_question, fill, rejection
 
 
@@ -32,6 +32,33 @@ def test_replacement_touches_nothing_but_the_word(text):
         return "ZORN" if match[0].isupper() else "Zorn" if match[0][0].isupper() else "zorn"
 
     assert replaced(text) == re.sub(r"\bpirate", name, text, flags=re.IGNORECASE)
+
+
+@given(st.data(), st.text("ab.*+?(\\[$|é", min_size=1, max_size=4).map("{}z".format))
+def test_any_word_is_taken_literally_in_every_text_of_a_batch(data, word):
+    bits = st.sampled_from([word, word[1:], *"ab .é\0\n"])
+    texts = data.draw(st.lists(st.lists(bits, max_size=6).map("".join), max_size=4))
+    pattern = rf"(?<!\w){re.escape(word)}"
+    batch = pa.array(["left out", *texts]).slice(1)
+    assert replace_word(batch, word, "Quib").to_pylist() == [re.sub(pattern, "quib", text) for text in texts]
+    assert starts_a_word(batch, word).to_pylist() == [bool(re.search(pattern, text)) for text in texts]
+
+
+@pytest.mark.parametrize(
+    ("word", "text", "expected"),
+    [
+        ("пират", "Пираты, ПИРАТ, пират, спират", "Zornы, ZORN, zorn, спират"),
+        ("Straßenräuber", "STRASSENRÄUBER straßenräuber", "ZORN zorn"),
+        ("räuber", "Ra\u0308uber e\u0301räuber", "Zorn e\u0301räuber"),
+        ("ΠΕΙΡΑΤΉΣ", "Πειρατής", "Zorn"),
+        ("海盗", "像海盗一样", "像Zorn一样"),
+        ("pirate", "像pirate一样", "像zorn一样"),
+        ("space cowboy", "Space\u00a0cowboy, space\r\ncowboy, spacecowboy", "Zorn, zorn, spacecowboy"),
+        ("c++", "C++c++ abc++", "Zornzorn abc++"),
+    ],
+)
+def test_replacement_in_other_scripts(word, text, expected):
+    assert replaced(text, word) == expected
 
 
 @pytest.mark.parametrize(
