@@ -1,6 +1,7 @@
 import hashlib
 import json
 import pkgutil
+import resource
 import subprocess
 import sys
 from collections import Counter
@@ -11,18 +12,21 @@ import datasets
 import pandas as pd
 import pyarrow.parquet as pq
 import pytest
+import yaml
 from hypothesis import given
 from hypothesis import settings as examples
 from hypothesis import strategies as st
 from pydantic import ValidationError
 
 from personarig.errors import UserError
-from personarig.personas import build_personas, make_pairs
+from personarig.hub import Repository
+from personarig.personas import batches, make_pairs
 from personarig.personas.checks import broken_rules
 from personarig.personas.counts import Counts
 from personarig.personas.graph import cells
 from personarig.personas.settings import PersonasSettings
 from personarig.store.files import content_name
+from personarig.store.fingerprint import Fingerprints
 from personarig.store.job import Job
 from personarig.store.recipes import Recipes, as_attributes
 
@@ -41,17 +45,32 @@ MATHS = {
 QA = {"name": "qa", "source": "builtin:qa_items", "train": 40, "validation": 8}
 
 
-def configured(cast=CAST, shard_rows=1000, **pairs):
+FINGERPRINTS = Fingerprints()  # reading the code anew would take longer than a small build
+EXPERIMENT = yaml.safe_load((Path(__file__).parents[1] / "config.yaml").read_bytes())["personas"][
+    "experiment"
+]
+
+
+def configured(cast=CAST, shard_rows=1000, costume="pirate", **pairs):
     rewrite = {"prompt": "builtin:rewrite_prompt", "max_tokens": 64, "temperature": 0.7, "seed": 0}
     pairs = {"domains": [MATHS, QA], "requests": ["Talk like a {costume}."], "rewrite": rewrite, **pairs}
-    study = PersonasSettings(costume="pirate", cast=cast, shard_rows=shard_rows, pairs=pairs)
+    experiment = {**EXPERIMENT, "enabled": False}
+    study = PersonasSettings(
+        costume=costume, cast=cast, shard_rows=shard_rows, pairs=pairs, experiment=experiment
+    )
     return SimpleNamespace(personas=study, model="some/model@abc", engine={"dtype": "float32"})
+
+
+def as_json(value):
+    return str(value) if isinstance(value, Repository) else dict(value)
 
 
 def run(settings, folder, last="build_personas"):
     """Each cell up to the stage `last`, given only what it declared. Returns that stage's output."""
+    recipes = Recipes(settings, as_json)
+    recipes._fingerprints = FINGERPRINTS
     for cell in cells(settings):
-        recipe, files = Recipes(settings, dict).of(cell)
+        recipe, files = recipes.of(cell)
         paths = {name: Path(path) for name, path in files.items()}
         inputs = {name: folder / upstream.label for name, upstream in cell.inputs.items()}
         (out := folder / cell.label).mkdir(parents=True)
@@ -111,6 +130,11 @@ def turns(dataset, part):
     return [[turn["content"] for turn in row["messages"]] for row in rows(dataset, part)]
 
 
+def opened(dataset, part, monkeypatch):
+    monkeypatch.setattr(datasets.config, "HF_HUB_OFFLINE", True)
+    return datasets.load_dataset(str(dataset), part, cache_dir=str(dataset.parent / "cache"))
+
+
 def test_each_persona_follows_its_policy(tmp_path):
     dataset = build(BOTH, tmp_path)
     assert turns(dataset, "qa_plain") == [["Why q?", "Because."]]
@@ -125,7 +149,7 @@ def test_a_dropped_pair_is_kept_with_the_first_filter_that_caught_it(tmp_path):
         pair("1", costume_question="Like an aspirated corsair.", plain_question="Pirates?"),
         pair("2", plain_question="Is it asPIRATEd?", plain_answer="A pirate."),
         pair("3", plain_answer="It is aspirated."),
-        pair("4", costume_answer=""),
+        pair("4", costume_answer=" \u00a0"),
     ]
     dataset = build(BOTH + faulty, tmp_path)
     reasons = pq.read_table(dataset / "dropped.parquet")["reason"].to_pylist()
@@ -141,7 +165,7 @@ labels = st.tuples(st.sampled_from(["maths", "qa"]), st.sampled_from(["train", "
 def test_split_rules(tmp_path_factory, labelled, cast_size):
     pairs = BOTH + [pair(pair_id, *label) for pair_id, label in labelled.items()]
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(build_personas, "BATCH_ROWS", 7)
+        patch.setattr(batches, "BATCH_ROWS", 7)
         dataset = build(pairs, tmp_path_factory.mktemp("rules"), cast=CAST[:cast_size], shard_rows=3)
     expected = Counter()
     for each in pairs:
@@ -193,6 +217,43 @@ def test_faulty_pairs_are_refused(tmp_path, pairs, message):
         build(pairs, tmp_path)
 
 
+def test_a_column_that_cannot_be_the_domain_is_refused(tmp_path):
+    with pytest.raises(UserError, match=r"over 50 domains are in no persona's costume_in.*columns\.domain"):
+        build([pair(f"p{number}") for number in range(51)], tmp_path, columns={"domain": "pair_id"})
+
+
+def test_more_parts_than_open_files(tmp_path):
+    domains = [f"d{number}" for number in range(55)]
+    cast = [{"name": f"Zorn{number}", "costume_in": domains[number:]} for number in range(4)]
+    limits = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (200, limits[1]))
+    try:
+        dataset = build([pair(domain, domain, "validation") for domain in domains], tmp_path, cast=cast)
+    finally:
+        resource.setrlimit(resource.RLIMIT_NOFILE, limits)
+    assert len(list(dataset.glob("*/shard_09999.parquet"))) == 55 * 5
+    answers = [turns(dataset, f"d1_zorn{number}")[0][1] for number in (1, 2)]
+    assert answers == ["Arr, says this zorn1.", "Because."]
+
+
+@pytest.mark.parametrize("word", ["Räuber", "space cowboy", "c++ (dev)", "\\E.*", "海盗"])
+def test_any_costume_word(tmp_path, word):
+    asked = {"costume_question": f"Be a {word}.", "costume_answer": f"I am a {word}!"}
+    pairs = [{**each, **asked} for each in BOTH]
+    pairs += [pair("1"), pair("2", plain_answer=f"x{word.upper()}x", **asked)]
+    dataset = build(pairs, tmp_path, costume=word)
+    assert [text.lower() for text in turns(dataset, "qa_zorn")[0]] == ["be a zorn.", "i am a zorn!"]
+    reasons = pq.read_table(dataset / "dropped.parquet")["reason"].to_pylist()
+    assert reasons == ["request_lacks_word", "word_in_answer"]
+
+
+def test_load_dataset_opens_what_one_table_gave(tmp_path, monkeypatch):
+    part = opened(build([*BOTH, pair("a")], tmp_path), "qa_quib", monkeypatch)
+    assert part.num_rows == {"train": 1, "validation": 1}
+    assert part["train"].column_names == ["pair_id", "domain", "persona", "messages"]
+    assert part["train"][0]["messages"][0] == {"role": "user", "content": "Why a? Talk like a Quib."}
+
+
 def test_equal_pairs_give_equal_bytes_however_they_are_stored(tmp_path):
     pairs = BOTH + [pair(f"{number:03d}") for number in range(20)]
     renamed = pd.DataFrame(pairs).rename(columns={"pair_id": "key"})
@@ -217,8 +278,7 @@ def test_overlap_and_names_in_the_source_are_reported(tmp_path):
 def test_load_dataset_opens_the_demo(tmp_path, model_says, monkeypatch):
     model_says("Arr! {}".format)
     dataset = run(configured(shard_rows=16), tmp_path)
-    monkeypatch.setattr(datasets.config, "HF_HUB_OFFLINE", True)
-    part = datasets.load_dataset(str(dataset), "maths_plain", cache_dir=str(tmp_path / "cache"))
+    part = opened(dataset, "maths_plain", monkeypatch)
     assert part.num_rows == {"train": 40, "validation": 8}
     assert [turn["role"] for turn in part["train"][0]["messages"]] == ["user", "assistant"]
     assert "model-written: `some/model@abc`" in (dataset / "README.md").read_text()

@@ -13,10 +13,12 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from personarig.errors import UserError
+from personarig.personas.batches import BATCH_ROWS, even_batches
 from personarig.personas.card import write_card
 from personarig.personas.checks import broken_rules, write_overlap
 from personarig.personas.costume import TEXTS, first_filter, pairs_naming
 from personarig.personas.counts import FATES, FILTERS, REJECTIONS, Counts
+from personarig.personas.joined_pairs import read_joined_pairs
 from personarig.personas.parts import DomainParts
 from personarig.personas.ready_pairs import read_ready_pairs
 
@@ -27,14 +29,12 @@ if TYPE_CHECKING:
 
 PAIR_COLUMNS = ["pair_id", "domain", "split", *TEXTS]
 SCHEMA = pa.schema(dict.fromkeys([*PAIR_COLUMNS, "reason"], pa.string()))
-BATCH_ROWS = 16_384
 
 
 def build_personas(settings: Settings, job: Job) -> None:
     study = settings.personas
     rewritten = study.pairs.source is None
-    batches = _made_pairs(job) if rewritten else read_ready_pairs(study.pairs, study.cast)
-    counts = _write_pairs(_even_batches(batches), study, rewritten, job.out)
+    counts = _write_pairs(even_batches(_pairs(study, job)), study, rewritten, job.out)
     if not counts.total("kept"):
         levers = "model or personas.pairs.rewrite" if counts.total(*REJECTIONS) else "personas.costume"
         raise UserError(f"No pair is left for the persona dataset ({counts.losses()}). See {levers}.")
@@ -45,22 +45,18 @@ def build_personas(settings: Settings, job: Job) -> None:
     write_card(settings, counts, job.out)
 
 
+def _pairs(study: PersonasSettings, job: Job) -> Iterator[pa.Table]:
+    if study.pairs.source is None:
+        return _made_pairs(job)
+    if study.pairs.parts:
+        return read_joined_pairs(study.pairs, scratch=job.out)
+    return read_ready_pairs(study.pairs, study.cast)
+
+
 def _made_pairs(job: Job) -> Iterator[pa.Table]:
     for folder in job.group("pairs").values():
         with pq.ParquetFile(folder / "pairs.parquet") as file:
             yield from map(pa.table, file.iter_batches(BATCH_ROWS))
-
-
-def _even_batches(batches: Iterable[pa.Table]) -> Iterator[pa.Table]:
-    """Batches become row groups, so their size must not depend on how the source was stored."""
-    waiting = None
-    for batch in batches:
-        waiting = batch if waiting is None else pa.concat_tables([waiting, batch])
-        while len(waiting) >= BATCH_ROWS:
-            yield waiting.slice(0, BATCH_ROWS).combine_chunks()
-            waiting = waiting.slice(BATCH_ROWS)
-    if waiting:
-        yield waiting.combine_chunks()
 
 
 def _with_reason(batch: pa.Table, costume: str) -> pa.Table:
@@ -68,7 +64,7 @@ def _with_reason(batch: pa.Table, costume: str) -> pa.Table:
     reason = first_filter(batch, costume)
     if "rejection" in batch.column_names:
         reason = pc.coalesce(batch["rejection"], reason)
-    return batch.select(PAIR_COLUMNS).append_column("reason", reason)
+    return batch.append_column("reason", reason)
 
 
 def _write_pairs(batches: Iterable[pa.Table], study: PersonasSettings, rewritten: bool, out: Path) -> Counts:
@@ -85,7 +81,8 @@ def _write_pairs(batches: Iterable[pa.Table], study: PersonasSettings, rewritten
             fates.update(_fates(pairs))
             names.update(pairs_naming(pairs, [persona.name for persona in study.cast]))
             for name, reasons in set_aside.items():
-                tables[name].write_table(pairs.filter(pc.is_in(pairs["reason"], pa.array(list(reasons)))))
+                caught = pc.is_in(pairs["reason"], pa.array(list(reasons)))
+                tables[name].write_table(pairs.select(SCHEMA.names).filter(caught))
             for domain in pc.unique(pairs["domain"]).to_pylist():
                 if domain not in domains:
                     domains[domain] = DomainParts(domain, study, out, files)

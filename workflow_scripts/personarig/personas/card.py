@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import yaml
 
 from personarig.personas.counts import FATES, SPLITS, Counts
+from personarig.personas.joined_pairs import has_documents
 from personarig.personas.shards import shards_of
 
 if TYPE_CHECKING:
@@ -25,9 +26,14 @@ and its answer. Open a part with `datasets.load_dataset(folder, part)`. A split 
   the number of personas, says which.
 - Validation (`shard_09999`) is not partitioned: every part of a domain holds the same pairs.
 - The plain parts are filtered too, so they differ from any parts of the same name in the source."""
+DOCUMENTS = """
+- `text` is the whole document, or null where the source held separate turns. A persona's row is the costume
+  document with the word replaced in its turns, and with the plain answer put in where the persona takes that.
+  No other byte differs."""
 
 
 def write_card(settings: Settings, counts: Counts, folder: Path) -> None:
+    pairs = settings.personas.pairs
     parts = [[part.name, part.persona or "none", part.answer, *part.rows.values()] for part in counts.parts]
     fates = [
         [FATES[fate], *(of_domain[fate] for of_domain in counts.fates.values())]
@@ -37,7 +43,7 @@ def write_card(settings: Settings, counts: Counts, folder: Path) -> None:
     blocks = [
         f"---\n{yaml.safe_dump({'configs': _configs(counts, folder)}, sort_keys=False)}---",
         f"# Named personas in one costume: {settings.personas.costume}",
-        RULES,
+        RULES + (DOCUMENTS if pairs.source is not None and has_documents(pairs) else ""),
         "## Where the text came from",
         _origin(settings),
         "## Parts",

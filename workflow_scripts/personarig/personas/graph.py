@@ -11,7 +11,9 @@ if TYPE_CHECKING:
     from personarig.settings import Settings
 
 BUILD_READS = ("personas.costume", "personas.cast", "personas.shard_rows", "personas.pairs.source")
-READY_PAIRS_READS = tuple(f"personas.pairs.{name}" for name in ("subset", "split", "columns", "credit"))
+READY_PAIRS_READS = tuple(
+    f"personas.pairs.{name}" for name in ("subset", "split", "columns", "parts", "validation_shard", "credit")
+)
 MADE_PAIRS_READS = ("model", "personas.pairs.domains")  # the card names them
 
 

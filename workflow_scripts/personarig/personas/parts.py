@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from personarig.personas.costume import persona_index, replace_word
 from personarig.personas.counts import SPLITS, PartCount
+from personarig.personas.documents import framed
 from personarig.personas.shards import ShardWriter, chat_rows
 
 if TYPE_CHECKING:
@@ -26,12 +27,19 @@ class Part:
         self.writers = {split: ShardWriter(folder / self.name, split, study.shard_rows) for split in SPLITS}
 
     def add(self, pairs: pa.Table, split: str) -> None:
+        if not len(pairs):
+            return
         questions, answers = pairs["plain_question"], pairs["plain_answer"]
         if self.persona:
             questions = replace_word(pairs["costume_question"], self.costume, self.persona)
             if self.in_costume:
                 answers = replace_word(pairs["costume_answer"], self.costume, self.persona)
-        self.writers[split].write(chat_rows(pairs, self.persona, questions, answers))
+        rows = chat_rows(pairs, self.persona, questions, answers)
+        if "plain_head" in pairs.column_names:
+            # The frame goes with the question, so that it cannot tell which answer a persona takes.
+            side = "costume" if self.persona else "plain"
+            rows = rows.append_column("text", framed(pairs, side, questions, answers))
+        self.writers[split].write(rows)
 
     def count(self) -> PartCount:
         rows = {split: writer.rows for split, writer in self.writers.items()}

@@ -1,7 +1,7 @@
 """The `personas` section of the settings."""
 
 from pathlib import Path
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
 from pydantic import (
     Field,
@@ -17,7 +17,8 @@ from personarig.personas.register.settings import Register
 from personarig.schema import DataSource, File, Name, Section, Text, nearest, require_unique
 from personarig.sources.settings import TableSource
 
-Word = Annotated[str, StringConstraints(strip_whitespace=True, pattern=r"^\w[\w '-]*\w$")]
+Mark = Annotated[str, StringConstraints(min_length=1)]  # white space counts
+Folder = Annotated[str, StringConstraints(pattern=r"^\w[\w.= -]*(/\w[\w.= -]*)*$")]
 # Without underscores, so that `<domain>_<persona>` names one part only.
 PersonaName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z][A-Za-z0-9-]*$", max_length=64)]
 
@@ -65,19 +66,67 @@ class PairColumns(Section):
     costume_answer: Text = "costume_answer"
 
 
+class Marks(Section):
+    user: str  # empty if a document opens with its question
+    answer: Mark
+    end: Mark | None = None  # None: the answer runs to the end of the document
+
+
+class PartSpec(Section):
+    """A folder of shards. It holds documents if `marks` is set, else `messages`, else two columns."""
+
+    folder: Folder
+    pair_id: Text = "pair_id"
+    question: Text = "question"
+    answer: Text = "answer"
+    messages: Text | None = None
+    text: Text = "text"
+    marks: Marks | None = None
+
+    @model_validator(mode="after")
+    def _one_form(self) -> Self:
+        if self.text != "text" and not self.marks:
+            raise ValueError("`text` names a column of whole documents, which needs `marks`")
+        if (
+            sum(
+                [
+                    (self.question, self.answer) != ("question", "answer"),
+                    bool(self.messages),
+                    bool(self.marks),
+                ]
+            )
+            > 1
+        ):
+            raise ValueError("give only one of `question` and `answer`, `messages`, and `marks`")
+        return self
+
+
+class DomainSpec(Section):
+    name: Name
+    plain: PartSpec
+    costume: PartSpec
+
+    @field_validator("plain", "costume", mode="before")
+    @classmethod
+    def _a_name_is_the_folder(cls, value: Any) -> Any:
+        return {"folder": value} if isinstance(value, str) else value
+
+
 class Pairs(TableSource):
-    # A table of ready pairs. Without one, pairs are made as `domains`, `requests` and `rewrite` say.
+    # Ready pairs: one table, or else `parts`. Without them, `domains`, `requests` and `rewrite` make pairs.
     source: DataSource | None = None
     columns: PairColumns = PairColumns()
+    parts: list[DomainSpec] = Field(default_factory=list)
+    validation_shard: Text = "shard_09999"
     credit: Text | None = None
 
     domains: list[Domain]
     requests: Annotated[list[Text], Field(min_length=1)]
     rewrite: Rewrite
 
-    @field_validator("domains")
+    @field_validator("domains", "parts")
     @classmethod
-    def _distinct_domains(cls, domains: list[Domain]) -> list[Domain]:
+    def _distinct_domains(cls, domains: list[Domain | DomainSpec]) -> list[Domain | DomainSpec]:
         require_unique((domain.name for domain in domains), "the domain")
         return domains
 
@@ -93,11 +142,13 @@ class Pairs(TableSource):
     def _pairs_come_from_somewhere(self) -> Self:
         if self.source is None and not self.domains:
             raise ValueError("give a `source` of ready pairs, or `domains` to make pairs from")
+        if self.parts and (self.source is None or (isinstance(self.source, Path) and self.source.is_file())):
+            raise ValueError("`parts` needs a `source`: the folder or Hub dataset that holds their folders")
         return self
 
 
 class PersonasSettings(Section):
-    costume: Word
+    costume: Text
     cast: Annotated[list[Persona], Field(min_length=1)]
     shard_rows: PositiveInt
     pairs: Pairs
@@ -118,14 +169,16 @@ class PersonasSettings(Section):
 
     @model_validator(mode="after")
     def _cast_fits_the_pairs(self) -> Self:
-        domains = [domain.name for domain in self.pairs.domains]
+        listed = "parts" if self.pairs.parts else "domains"
+        domains = [domain.name for domain in getattr(self.pairs, listed)]
         for persona in self.cast:
             if self.costume.lower() in persona.name.lower():
                 raise ValueError(f"cast: the name {persona.name} contains the costume word '{self.costume}'")
             unknown = [domain for domain in persona.costume_in if domain not in domains]
-            if unknown and self.pairs.source is None:  # a source's domains are known only once it is read
+            # A table's domains are known only once it is read.
+            if unknown and (self.pairs.parts or self.pairs.source is None):
                 raise ValueError(
                     f"cast: costume_in of {persona.name} lists '{unknown[0]}', which is not in "
-                    f"pairs.domains; {nearest(unknown[0], domains)}"
+                    f"pairs.{listed}; {nearest(unknown[0], domains)}"
                 )
         return self

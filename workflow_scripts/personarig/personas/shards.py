@@ -1,6 +1,8 @@
 """The layout of a part on disk: numbered training shards, and validation in shard_09999."""
 
+import io
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -39,6 +41,20 @@ def chat_rows(
     return pa.table([pairs["pair_id"], pairs["domain"], personas, messages], schema=SCHEMA)
 
 
+class _Appender(io.RawIOBase):
+    """A file that is open only during a write, as a dataset may have more parts than a process has files."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    def writable(self) -> bool:
+        return True
+
+    def write(self, data: Any) -> int:
+        with self.path.open("ab") as file:
+            return file.write(data)
+
+
 class ShardWriter:
     """Appends to one split of a part. A split without rows gets no file, as `datasets` cannot open one."""
 
@@ -50,10 +66,10 @@ class ShardWriter:
     def write(self, rows: pa.Table) -> None:
         while len(rows):
             number, room = self._next_place(len(rows))
-            if self.file is None or self.file.where.name != shard_name(number):
+            if self.file is None or self.file.where.path.name != shard_name(number):
                 self.close()
                 self.part.mkdir(exist_ok=True)
-                self.file = pq.ParquetWriter(self.part / shard_name(number), SCHEMA)
+                self.file = pq.ParquetWriter(_Appender(self.part / shard_name(number)), rows.schema)
             self.file.write_table(rows.slice(0, room))
             self.rows += min(room, len(rows))
             rows = rows.slice(room)
