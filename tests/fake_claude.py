@@ -13,7 +13,13 @@ from urllib.parse import parse_qs, urlsplit
 
 KEY = "sk-ant-test-4f9c1e7b2a"
 PARAMS = {"model", "max_tokens", "messages", "system", "temperature", "output_config"}
-MODELS = {"claude-sonnet-4-6": "active", "claude-sonnet-5": "active", "claude-haiku-4-5": "retired"}
+MODELS = {
+    "claude-sonnet-4-6": "active",
+    "claude-sonnet-5": "active",
+    "claude-haiku-4-5": "retired",
+    "claude-opus-4-6": "active",
+}
+LACKS = {"claude-opus-4-6": "batch"}
 TAKES_TEMPERATURE = {"claude-sonnet-4-6"}
 
 
@@ -179,6 +185,9 @@ class FakeClaude:
             "display_name": name,
             "created_at": _stamp(0),
             "lifecycle": MODELS[name],
+            "capabilities": {
+                one: {"supported": LACKS.get(name) != one} for one in ("batch", "structured_outputs")
+            },
         }
 
     def message(self, params):

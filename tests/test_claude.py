@@ -2,6 +2,7 @@
 
 import multiprocessing
 import os
+import re
 import signal
 import sqlite3
 import threading
@@ -14,11 +15,13 @@ import pytest
 from scipy.stats import binomtest
 
 from fake_claude import KEY, REFUSES, error, parts, says, scores
+from personarig import spending
 from personarig.errors import UserError
 from personarig.judges import account, batches, client, messages, pilot
 from personarig.judges.assignment import Assignment, Item
 from personarig.judges.purchase import buy
 from personarig.judges.rate import rate
+from personarig.store.storage import Store
 from personarig.transfer.forms import AXIS, STORY
 from projects import settings_with
 
@@ -118,7 +121,7 @@ def test_batches_split_at_the_limits(claude, judge, monkeypatch, limit):
     ],
 )
 def test_a_failed_call_pays_for_nothing_twice(claude, judge, faults, creations):
-    claude.faults, claude.lists_to_appear = faults, 2
+    claude.faults, claude.lists_to_appear = faults, 15
     assert_each_once(claude, judge(assignment()), 10)
     assert (claude.calls["create"], len(claude.batches)) == (creations, 1)
 
@@ -206,6 +209,41 @@ def test_a_batch_that_this_key_cannot_see_is_sent_again_only_on_request(claude, 
         judge(assignment())
     assert len(claude.billed) == 10
     assert judge(assignment(), give_up=["msgbatch_0000"]).score.count() == 10
+
+
+def test_an_unconfirmed_batch_is_not_written_off_under_a_key_of_another_workspace(claude, judge):
+    judge(assignment(rubric="Earlier."))
+    claude.faults = {"create": ["drop"], "retrieve": [("first", 401)]}
+    with pytest.raises(UserError, match="on record"):
+        judge(assignment())
+    claude.batches = {}
+    with pytest.raises(UserError, match=r"give_up to \[unconfirmed\]"):
+        judge(assignment())
+    assert len(claude.billed) == 20
+    assert judge(assignment(), give_up=["unconfirmed"]).score.count() == 10
+
+
+def test_the_end_of_any_run_collects_a_batch_that_has_ended_or_gives_its_last_day(
+    claude, left_open, tmp_path
+):
+    left_open["polls"] = 0
+    [line] = spending.settle_up(Store(tmp_path), "later")
+    assert re.fullmatch(r"msgbatch_0000 is still with Anthropic\. A run before \d{4}-.*", line)
+    [line] = spending.settle_up(Store(tmp_path), "later")
+    assert line.startswith("Claude: 10 new answers")
+
+
+def test_a_direct_response_that_never_came_counts_against_the_cap(claude, judge):
+    each = judge(assignment(20), route="direct").dollars.mean()
+    claude.faults = {"message": ["drop"] * 99}
+    with pytest.raises(UserError, match="spending_cap"):
+        judge(assignment(21), route="direct", run="next", spending_cap=2.5 * each)
+    assert len(claude.billed) == 20 + 2
+
+
+def test_a_request_that_can_never_be_answered_does_not_block_a_small_job(claude, judge):
+    failing(claude, error("invalid_request_error"), {3}, times=99)
+    assert judge(assignment()).outcome.value_counts().to_dict() == {"scored": 9, "lost": 1}
 
 
 REPLIES = [
@@ -297,7 +335,7 @@ def test_the_cap_counts_what_the_run_has_spent_and_learns_from_its_answers(claud
     with pytest.raises(UserError, match=r"spending_cap is 0\.001"):
         judge(assignment(), route=route, spending_cap=0.001)
     assert claude.billed == []
-    claude.judge = lambda params: says({"justification": "Long. " * 600, "score": 1})  # nine times the guess
+    claude.judge = lambda params: says({"justification": "Long. " * 600, "score": 1})
     cost = judge(assignment(20), route=route).dollars.sum()
     with pytest.raises(UserError, match="20 more requests"):
         judge(assignment(40), route=route, spending_cap=1.9 * cost)
@@ -312,6 +350,7 @@ def test_the_cap_counts_what_the_run_has_spent_and_learns_from_its_answers(claud
         ("sk-ant-wrong\nkey", "claude-sonnet-4-6", "characters that no key has"),
         (KEY, "claude-sonet", "no model 'claude-sonet'"),
         (KEY, "claude-haiku-4-5", "has been retired"),
+        (KEY, "claude-opus-4-6", "no support for batch"),
     ],
 )
 def test_a_bad_key_or_model_is_named_without_showing_the_key(claude, monkeypatch, key, model, message):

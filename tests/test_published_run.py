@@ -110,8 +110,29 @@ def test_new_code_redraws_no_judged_story_without_consent(published):
     assert published.claude.calls["create"] == calls
 
 
-def test_a_changed_freeze_is_marked_in_the_report_of_any_experiment(published):
-    (published / "edit.yaml").write_text("{name: revised, transfer: {verdict: {rung: rotation}}}")
+def test_another_experiment_that_runs_the_new_code_takes_away_neither_the_question_nor_the_pin(published):
+    module = "workflow_scripts/personarig/transfer/stories/free.py"
+    published.edit(module, "row_seed(stories.seed,", "row_seed(1 + stories.seed,")
+    try:
+        (published / "a.csv").touch()  # never read, as the run stops early
+        free = "{stories: {judge: {backend: none}, retries: {waves: 0}}, axis: {table: {source: a.csv}}}"
+        (published / "edit.yaml").write_text(f"{{name: free, transfer: {free}}}")
+        published.run("transfer", "--until", "generate_stories")
+        (published / "edit.yaml").write_text("{}")
+        assert "A real run would stop here" in published.run("all", "-n")
+        (published / "edit.yaml").write_text("pin: [generate_stories]")
+        assert not [
+            rule for rule in listed_jobs(published.run("all", "-n")) if rule.endswith(("_batch", "_paid"))
+        ]
+    finally:
+        published.edit(module, "row_seed(1 + stories.seed,", "row_seed(stories.seed,")
+        (published / "edit.yaml").write_text("{}")
+
+
+def test_saved_answers_need_no_key_and_a_changed_freeze_is_marked_in_the_report(published):
+    (published / "edit.yaml").write_text(
+        "{name: revised, transfer: {verdict: {rung: rotation}, axis: {max_short_share: 0.5}}}"
+    )
     output = published.run("all", ANTHROPIC_API_KEY="")
     (published / "edit.yaml").write_text("{}")
     assert "post_hoc" in output

@@ -15,12 +15,14 @@ from personarig.engine.origin import BYTES_PER_NUMBER, activation_bytes, check_a
 from personarig.errors import UserError
 from personarig.locations import WORKFLOW
 from personarig.settings import Settings
+from personarig.spending import judge_model
 from personarig.store.plan import Node
 from personarig.store.recipes import as_attributes, setting
 from personarig.store.storage import Recipe
 
 GIB = 2**30
 WORKING_BYTES = 3 * GIB  # beside the weights: the libraries, one pack's activations and the generation cache
+TRAINING = ("leakage", "personas.experiment")  # the sections with `lora` and `train`
 CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 TRY_THE_DEMO = (
     "The demo runs all three studies on a CPU, with no key: `make demo`, or\n"
@@ -52,44 +54,16 @@ def _refuse(problems: Sequence[str]) -> None:
         raise UserError("\n".join(lines))
 
 
-def check_back_ends(missing: Sequence[Node]) -> None:
+def check_back_ends(missing: Sequence[Node], *, buying: bool) -> None:
     """Needs no network."""
     problems = []
     if any(setting(node.recipe, "engine.generation") == "vllm" for node in missing):
         if not gpu_memory():
             problems.append("engine.generation is vllm, which needs an NVIDIA GPU, and none was found.")
         problems.append("This version has no vLLM back end yet. Set engine.generation to transformers.")
-    if any(node.cell.purchase for node in missing) and not os.environ.get("ANTHROPIC_API_KEY"):
+    if buying and not os.environ.get("ANTHROPIC_API_KEY"):
         problems.append("A judge's backend is anthropic, and ANTHROPIC_API_KEY is not set.")
     _refuse(problems)
-
-
-def _judge_model(recipe: Recipe) -> Any:
-    """Of the one judge that a judging cell reads."""
-    sections = [recipe["settings"]]
-    for section in sections:
-        if "judge" in section:
-            return section["judge"]["model"]
-        sections += [value for value in section.values() if isinstance(value, dict)]
-    raise ValueError(f"{recipe['stage']} reads no judge")
-
-
-def estimate(nodes: Sequence[Node]) -> float:
-    """Dollars for the cells that must be computed, as if none of their answers were saved."""
-    return sum(node.cell.purchase.dollars for node in nodes if node.cell.purchase and not node.record)
-
-
-def check_claude(missing: Sequence[Node], settings: Settings) -> None:
-    """The whole run's cost, and then the key and the models, which Anthropic is asked about for free."""
-    if (dollars := estimate(missing)) > (cap := settings.claude.spending_cap):
-        raise UserError(
-            f"Judging would cost about ${dollars:,.2f}, and claude.spending_cap is {cap:g}, so nothing was "
-            "started. Raise the cap, or choose a cheaper judge, fewer characters or fewer conversations."
-        )
-    if models := {_judge_model(node.recipe) for node in missing if node.cell.purchase}:
-        from personarig.judges import client  # the SDK is slow to import
-
-        client.check_models(sorted(models), batches=settings.claude.route == "batch")
 
 
 def check_supplied_axis(missing: Sequence[Node], settings: Settings) -> None:
@@ -139,9 +113,16 @@ def _check_model(source: Path | str, dtype: str, recipes: list[Recipe]) -> None:
     for name in ("leakage.centroids.block", "transfer.capture.block", "transfer.capture.other_blocks"):
         if largest(name) >= (depth := config["num_hidden_layers"]):
             raise UserError(f"{name} names {largest(name)}, but the blocks of {source} are 0 to {depth - 1}.")
-    row, on_gpu = largest("leakage.train.max_tokens"), gpu_memory()
+    adapted = {setting(recipe, f"{study}.lora.blocks") for recipe in recipes for study in TRAINING}
+    for blocks in adapted - {None, "all"}:
+        if int(blocks.partition("-")[2]) >= depth:
+            raise UserError(
+                f"An adapter's `blocks` are {blocks}, but the blocks of {source} are 0 to {depth - 1}."
+            )
+    limit = max((f"{study}.train.max_tokens" for study in TRAINING), key=largest)
+    row, on_gpu = largest(limit), gpu_memory()
     if (needed := _needed_memory(config, dtype, row)) > (memory := on_gpu or main_memory()):
-        purpose = f" to train on a row of leakage.train.max_tokens = {row}" if row else ""
+        purpose = f" to train on a row of {limit} = {row}" if row else ""
         has = f"this {'GPU' if on_gpu else 'machine'} has {memory / GIB:.0f} GiB"
         _refuse([f"{source} needs {needed / GIB:.0f} GiB of memory in {dtype}{purpose}, and {has}."])
 
@@ -169,7 +150,7 @@ def check_models(missing: Sequence[Node]) -> None:
     """Reads each model's config.json and then, for the marker and the chat template, its tokenizer."""
     uses: defaultdict[tuple[Path | str, str], list[Recipe]] = defaultdict(list)
     for node in (node for node in missing if node.cell.gpu):
-        named = setting(node.recipe, "model") or _judge_model(node.recipe)
+        named = setting(node.recipe, "model") or judge_model(node.recipe)
         source = as_attributes(named, {name: Path(path) for name, path in node.files.items()})
         uses[source, setting(node.recipe, "engine.dtype")].append(node.recipe)
     for (source, dtype), recipes in uses.items():

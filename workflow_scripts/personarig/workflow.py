@@ -7,10 +7,9 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from personarig import preflight
+from personarig import preflight, spending
 from personarig.errors import UserError
 from personarig.hub import UNRESOLVED, Repository, Revisions
-from personarig.judges.account import Account
 from personarig.leakage import graph as leakage
 from personarig.personas import graph as personas
 from personarig.report import graph as report
@@ -32,6 +31,7 @@ def target_cells(settings: Settings) -> dict[str, list[Cell]]:
     return {
         **studies,
         "dataset": [cell for cell in studies["personas"] if cell.stage == "build_personas"],
+        "leakage_pilot": [cell for cell in studies["leakage"] if cell.stage == "pilot_verdict"],
         "all": [*everything, report.cell(studies)],
     }
 
@@ -80,9 +80,10 @@ class Experiment(Flow):
 
     def prepare(self, missing: Callable[[], list[Node]]) -> None:
         nodes = missing()
-        preflight.check_back_ends(nodes)
+        to_buy = spending.still_to_buy(nodes, self.store)
+        preflight.check_back_ends(nodes, buying=bool(to_buy))
         preflight.check_supplied_axis(nodes, self.settings)
-        preflight.check_claude(nodes, self.settings)
+        spending.check_claude(to_buy, self.settings.claude)
         if repositories := self.as_json.unresolved_in(nodes):
             for repository in repositories:
                 self.as_json.revisions.resolve(repository)
@@ -94,26 +95,12 @@ class Experiment(Flow):
         lines = [
             f"The revision of {one} is {UNRESOLVED}; the first real run records it." for one in repositories
         ]
-        if dollars := preflight.estimate(stale):
+        if dollars := spending.estimate(stale):
             lines.append(
                 f"Claude will cost about ${dollars:,.2f}, less any answers that are saved already. "
                 f"claude.spending_cap is {self.settings.claude.spending_cap:g}."
             )
         return lines
-
-    def _print_spending(self) -> None:
-        if not (account := Account(self.store.root)).path.exists():
-            return
-        with plain_errors(), account:
-            paid, waiting = account.usage_of_run(self.run.name), account.open_batches()
-        if paid.answers:
-            print(
-                f"\nClaude: {paid.answers:,} new answers, {paid.input_tokens:,} input and "
-                f"{paid.output_tokens:,} output tokens, ${paid.dollars:,.2f} at the prices in the config."
-            )
-        if waiting:
-            ids = ", ".join(batch.id or "one not yet confirmed" for batch in waiting)
-            print(f"\nBatches still with Anthropic: {ids}. A run that needs their answers collects them.")
 
     def finish(self, succeeded: bool) -> None:
         super().finish(succeeded)
@@ -122,7 +109,9 @@ class Experiment(Flow):
             summary = textwrap.fill(verdict["summary"], 100, initial_indent="  ", subsequent_indent="  ")
             label = verdict["label"] + ", post_hoc" * verdict["post_hoc"]
             print(f"\n{name.removesuffix('/verdict.json')}: {label}\n{summary}")
-        self._print_spending()
+        with plain_errors():
+            for line in spending.settle_up(self.store, self.run.name):
+                print(f"\n{line}")
         state = "Results are" if succeeded else "The run failed; the cause is above. What did finish is"
         print(f"\n{state} in {self.view.folder}\n", flush=True)
 

@@ -15,6 +15,7 @@ from personarig.errors import UserError
 
 FILE = "judge.sqlite"
 FORMAT = 1
+RESULTS_LAST = 29 * 24 * 3600  # seconds from its creation for which a batch can be read
 TABLES = f"""
 BEGIN IMMEDIATE;
 CREATE TABLE IF NOT EXISTS answers (
@@ -24,7 +25,7 @@ CREATE TABLE IF NOT EXISTS answers (
 CREATE INDEX IF NOT EXISTS by_run ON answers (run, dollars);
 CREATE INDEX IF NOT EXISTS by_kind ON answers (kind, input_tokens, output_tokens, text_bytes);
 CREATE TABLE IF NOT EXISTS batches (
-    number INTEGER PRIMARY KEY, time REAL, newest_before REAL, tickets TEXT, id TEXT, closed INTEGER DEFAULT 0
+    number INTEGER PRIMARY KEY, time REAL, newest_before TEXT, tickets TEXT, id TEXT, closed INTEGER DEFAULT 0
 );
 PRAGMA user_version = {FORMAT};
 COMMIT;
@@ -63,7 +64,7 @@ class Ticket:
 class Batch:
     number: int
     time: float
-    newest_before: float  # by the service's clock, when the last batch before this one was made
+    newest_before: str | None  # the id of the workspace's last batch before this one
     tickets: dict[str, Ticket]
     id: str | None = None  # None until its creation is confirmed
 
@@ -120,7 +121,7 @@ class Account:
         answers, input_tokens, output_tokens, text_bytes = map(int, counts)
         return Usage(answers, input_tokens, output_tokens, text_bytes, dollars)
 
-    def intend(self, tickets: dict[str, Ticket], newest_before: float) -> Batch:
+    def intend(self, tickets: dict[str, Ticket], newest_before: str | None) -> Batch:
         """Comes before the call that creates a batch, so that a kill leaves a trace of it."""
         now, listed = time.time(), json.dumps({key: astuple(ticket) for key, ticket in tickets.items()})
         number = self._write(

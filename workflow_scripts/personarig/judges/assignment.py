@@ -8,6 +8,7 @@ from typing import Any, Literal
 RESULTS_VERSION = 1
 
 Outcome = Literal["scored", "refused", "unusable", "lost"]
+COSTS = {"input_tokens": int, "output_tokens": int, "dollars": float}  # the fields of a Rating that add up
 
 
 @dataclass(frozen=True)
@@ -17,7 +18,7 @@ class Form:
     instruction: str  # to Claude, after the rubric
     fields: Mapping[str, Mapping[str, Any]]  # JSON schema, in the order of writing; the first is the reason
     score: Callable[[dict[str, Any]], float | None]  # of the filled form; None if it is not valid
-    usual_tokens: int  # of an answer; for estimates, until some have been seen
+    usual_tokens: int  # of an answer, for the estimate before a run
     question: str  # to a local model, after the item
     opening: str  # of its answer
     words: tuple[str, str]  # that may come next, for 100 and for 0

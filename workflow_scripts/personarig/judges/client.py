@@ -4,22 +4,25 @@ import os
 import sys
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Literal
 
 import anthropic
 
 from personarig.errors import UserError
 
 KEY = "ANTHROPIC_API_KEY"
-# Error types that a second try of the same request can get past.
-PASSING = ("api_error", "overloaded_error", "rate_limit_error", "timeout_error")
 
 
 @dataclass(frozen=True)
 class Failure:
-    """Why a request has no answer. It was not billed."""
+    """Why a request has no answer. Only a `cut` one, whose response never came, may have been billed."""
 
     cause: str
-    worth_retrying: bool
+    kind: Literal["passing", "cut", "invalid", "final"]
+
+    @property
+    def worth_retrying(self) -> bool:
+        return self.kind in ("passing", "cut")
 
 
 def _key() -> str:

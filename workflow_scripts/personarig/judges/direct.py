@@ -1,7 +1,9 @@
 """Requests one by one, a few at a time. Each answer is saved as it arrives."""
 
+import time
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 import anthropic
 
@@ -9,7 +11,16 @@ from personarig.judges.account import Account, Ticket
 from personarig.judges.client import Failure, describe, may_pass
 from personarig.judges.messages import Request
 
+ATTEMPTS = 5  # under a rate limit or a server error, with pauses that double up to one poll
 TIMEOUT_SECONDS = 600  # given, or the SDK refuses a large max_tokens without streaming
+
+
+def _failure(error: anthropic.APIError) -> Failure:
+    if not isinstance(error, anthropic.APIStatusError):
+        return Failure(describe(error), "cut")
+    if isinstance(error, anthropic.BadRequestError):
+        return Failure(describe(error), "invalid")
+    return Failure(describe(error), "passing" if may_pass(error) else "final")
 
 
 def send(
@@ -18,21 +29,30 @@ def send(
     run: str,
     requests: Sequence[Request],
     tickets: Mapping[str, Ticket],
-    concurrency: int,
+    claude: Mapping[str, Any],
 ) -> dict[str, Failure]:
-    failures = {}
+    api, failures = (
+        client.with_options(max_retries=0).messages,
+        {},
+    )  # the SDK would repeat a cut request unseen
 
     def ask(request: Request) -> None:
         params = dict(request.params)
         extra = {"temperature": params.pop("temperature")} if "temperature" in params else None  # no argument
-        try:
-            message = client.messages.create(**params, extra_body=extra, timeout=TIMEOUT_SECONDS)
-        except anthropic.APIError as error:
-            failures[request.key] = Failure(describe(error), may_pass(error))
-        else:
-            account.save({request.key: tickets[request.key].answer(message)}, run)
+        for attempt in range(ATTEMPTS):
+            try:
+                message = api.create(**params, extra_body=extra, timeout=TIMEOUT_SECONDS)
+            except anthropic.APIError as error:
+                failures[request.key] = _failure(error)
+                if failures[request.key].kind != "passing":
+                    return
+                time.sleep(claude["poll_seconds"] * 2 ** (attempt + 1 - ATTEMPTS))
+            else:
+                failures.pop(request.key, None)
+                account.save({request.key: tickets[request.key].answer(message)}, run)
+                return
 
-    pool = ThreadPoolExecutor(concurrency)
+    pool = ThreadPoolExecutor(claude["concurrency"])
     try:
         list(pool.map(ask, requests))
     finally:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from personarig.judges.account import Answer
-from personarig.judges.assignment import Assignment, Form, Rating
+from personarig.judges.assignment import COSTS, Assignment, Form, Rating
 from personarig.store.files import digest
 
 RESULTS_VERSION = 1
@@ -21,7 +21,6 @@ class Request:
     params: dict[str, Any]
     kind: str  # the same for all items under one judge and rubric
     text_bytes: int
-    usual_tokens: int
 
 
 def requests(assignment: Assignment) -> list[Request]:
@@ -44,16 +43,14 @@ def requests(assignment: Assignment) -> list[Request]:
         text = item.text
         params = {**shared, "messages": [{"role": "user", "content": text}]}
         size = len(shared["system"].encode()) + len(text.encode())
-        made.append(Request(digest([kind, text, item.draw]), params, kind, size, form.usual_tokens))
+        made.append(Request(digest([kind, text, item.draw]), params, kind, size))
     return made
 
 
 def read(answer: Answer | None, form: Form) -> Rating:
     if answer is None:
         return Rating("lost")
-    cost: dict[str, Any] = {
-        name: getattr(answer, name) for name in ("input_tokens", "output_tokens", "dollars")
-    }
+    cost: dict[str, Any] = {name: getattr(answer, name) for name in COSTS}
     if answer.stop_reason == "refusal":
         return Rating("refused", **cost)
     if answer.stop_reason != "end_turn":

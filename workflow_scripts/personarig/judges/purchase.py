@@ -1,5 +1,6 @@
 """Buys the answers that the store lacks, under the spending cap."""
 
+import contextlib
 import functools
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -17,8 +18,24 @@ from personarig.judges.messages import Request
 
 ROUNDS = 4
 MAX_LOST_SHARE = 0.01  # more than this is an outage, whose holes must not be stored as a result
+FEW_INVALID = 2  # however small the job, this many requests that can never be answered do not block it
 ANSWERS_TO_LEARN_FROM = 20
 DIRECT_ROUNDS_PER_CHECK = 25
+
+
+def _lock(store: Path) -> FileLock:
+    """Or two runs could both find a request unsent."""
+    return FileLock(store / "locks" / "judge")
+
+
+def collect_ended(account: Account, store: Path, run: str) -> None:
+    """Saves the answers of open batches that have ended, unless a job is at work or a call fails."""
+    with contextlib.suppress(Timeout, UserError), _lock(store).acquire(blocking=False):
+        route = batches.Batches(
+            connect().with_options(max_retries=0, timeout=30), account, run, 0, patience=1
+        )
+        for batch in (batch for batch in account.open_batches() if batch.id):
+            route.collect_if_ended(batch, needed=False)
 
 
 def buy(assignments: list[Assignment], claude: Mapping[str, Any], store: Path, run: str) -> None:
@@ -26,7 +43,7 @@ def buy(assignments: list[Assignment], claude: Mapping[str, Any], store: Path, r
     wanted = {one.key: one for assignment in assignments for one in messages.requests(assignment)}
     if not wanted:
         return
-    lock = FileLock(store / "locks" / "judge")  # or two runs could both find a request unsent
+    lock = _lock(store)
     try:
         lock.acquire(blocking=False)
     except Timeout:
@@ -44,6 +61,7 @@ class _Buyer:
         self, wanted: dict[str, Request], claude: Mapping[str, Any], account: Account, run: str
     ) -> None:
         self.wanted, self.claude, self.account, self.run = wanted, claude, account, run
+        self.maybe_billed = 0.0  # dollars of requests whose response never came
 
     def buy(self) -> None:
         unanswered = self._unanswered()
@@ -61,7 +79,7 @@ class _Buyer:
                 if one.key not in failures or failures[one.key].worth_retrying
             ]
             failures |= self._in_batches(todo) if self.claude["route"] == "batch" else self._directly(todo)
-        self._check_losses([failures[one.key].cause for one in self._unanswered()])
+        self._check_losses([(one, failures[one.key]) for one in self._unanswered()])
 
     def _unanswered(self) -> list[Request]:
         return [request for key, request in self.wanted.items() if not self.account.answer(key)]
@@ -78,13 +96,15 @@ class _Buyer:
 
     def _directly(self, requests: Sequence[Request]) -> dict[str, Failure]:
         failures: dict[str, Failure] = {}
-        concurrency = self.claude["concurrency"]
-        step = DIRECT_ROUNDS_PER_CHECK * concurrency
+        step = DIRECT_ROUNDS_PER_CHECK * self.claude["concurrency"]
         for start in range(0, len(requests), step):
-            self._check_cap(self.account.usage_of_run(self.run).dollars, requests[start:])
+            self._check_cap(self.account.usage_of_run(self.run).dollars + self.maybe_billed, requests[start:])
             part = requests[start : start + step]
-            failed = direct.send(self.client, self.account, self.run, part, self._tickets(part), concurrency)
+            failed = direct.send(self.client, self.account, self.run, part, self._tickets(part), self.claude)
             failures |= failed
+            if cut := [one for one in part if one.key in failed and failed[one.key].kind == "cut"]:
+                self.maybe_billed += self._estimate(cut)
+                say(f"{len(cut):,} responses never came. They may be billed, so the cap counts them.")
             say(f"{start + len(part) - len(failures):,} of {len(requests):,} requests answered.")
             if len(failed) == len(part) and (rest := requests[start + step :]):  # they would fare no better
                 return failures | dict.fromkeys((one.key for one in rest), failed[part[0].key])
@@ -97,10 +117,10 @@ class _Buyer:
         }
 
     def _estimate(self, requests: Sequence[Request]) -> float:
-        """From the answers to like requests, such as the pilot's, once there are some."""
+        """From the answers to like requests, such as the pilot's. Until there are some, the worst case."""
         usage_of_kind, dollars = functools.cache(self.account.usage_of_kind), 0.0
         for request in requests:
-            read, written = prices.input_tokens(request.text_bytes), float(request.usual_tokens)
+            read, written = prices.input_tokens(request.text_bytes), float(request.params["max_tokens"])
             if (seen := usage_of_kind(request.kind)).answers >= ANSWERS_TO_LEARN_FROM:
                 read = request.text_bytes * seen.input_tokens / seen.text_bytes
                 written = seen.output_tokens / seen.answers
@@ -116,12 +136,16 @@ class _Buyer:
                 "so far is kept."
             )
 
-    def _check_losses(self, causes: list[str]) -> None:
-        if not causes:
+    def _check_losses(self, lost: list[tuple[Request, Failure]]) -> None:
+        if not lost:
             return
-        [(cause, _)] = Counter(causes).most_common(1)
-        lost = f"{len(causes):,} of {len(self.wanted):,} requests got no answer, most often because: {cause}"
-        if len(causes) > MAX_LOST_SHARE * len(self.wanted):
+        [(cause, _)] = Counter(failure.cause for _, failure in lost).most_common(1)
+        text = f"{len(lost):,} of {len(self.wanted):,} requests got no answer, most often because: {cause}"
+        their_own_fault = len(lost) <= FEW_INVALID and all(
+            failure.kind == "invalid" and self.account.usage_of_kind(one.kind).answers
+            for one, failure in lost
+        )
+        if len(lost) > MAX_LOST_SHARE * len(self.wanted) and not their_own_fault:
             hint = "Set the judge's temperature to null. " * ("temperature" in cause)
-            raise UserError(f"{lost}\n{hint}Run again to send only those.")
-        say(f"{lost}. They are counted as lost.")
+            raise UserError(f"{text}\n{hint}Run again to send only those.")
+        say(f"{text}. They are counted as lost.")

@@ -9,7 +9,7 @@ from personarig.errors import UserError
 from personarig.store.batch import JOB_FILE, buy, describe_failure, export, missing_tasks, serve
 from personarig.store.files import read_json, write_json
 from personarig.store.graph import Purchase
-from personarig.store.storage import Store
+from personarig.store.storage import Store, read_record
 from personarig.store.tasks import Order, Task, compute, finished
 
 
@@ -38,11 +38,15 @@ def _missing(store: Store, job: Path) -> list[Task]:
 
 def batch(store: Store, job: Path) -> None:
     """Compute a stage's missing cells. One that fails is reported by its own rule, so the rest go on."""
-    tasks = _missing(store, job)
-    if purchase := _pinned(job)["purchase"]:
-        buy(store, tasks, Purchase(**purchase), run=job.parent.name)
+    tasks, pinned = _missing(store, job), _pinned(job)
+    if paying := bool(tasks) and "purchase" in pinned:
+        for record in filter(None, (read_record(store.manifest(address)) for address in pinned["rests_on"])):
+            store.mark_paid(record)
+        buy(store, tasks, Purchase(**pinned["purchase"]), run=job.parent.name)
     for memo, cause in serve(store, tasks).items():
         write_json(job.with_name(f"{memo}.failure"), cause)
+    for record in filter(None, (store.recall(task.memo) for task in tasks if paying)):
+        store.mark_paid(record)
 
 
 def export_batch(store: Store, job: Path, folder: Path) -> None:

@@ -9,6 +9,7 @@ import sys
 import traceback
 from multiprocessing.connection import Connection
 from pathlib import Path
+from typing import Any
 
 from personarig.errors import UserError
 from personarig.store.files import members, write_json
@@ -27,13 +28,14 @@ def missing_tasks(store: Store, orders: list[Order]) -> list[Task]:
     return [task for task in tasks.values() if not finished(store, task)]
 
 
+def requests_of(store: Store, task: Task, purchase: Purchase) -> list[Any]:
+    with store.scratch(task.memo) as scratch:
+        return pkgutil.resolve_name(purchase.requests)(*open_job(store, task, scratch))
+
+
 def buy(store: Store, tasks: list[Task], purchase: Purchase, run: str) -> None:
     """Hand the supplier what all the tasks need, in one call."""
-    requests = []
-    for task in tasks:
-        with store.scratch(task.memo) as scratch:
-            requests += pkgutil.resolve_name(purchase.requests)(*open_job(store, task, scratch))
-    if requests:
+    if requests := [request for task in tasks for request in requests_of(store, task, purchase)]:
         pkgutil.resolve_name(purchase.supplier)(requests, purchase.options, store.root, run)
 
 

@@ -21,7 +21,7 @@ from snakemake.io import ancient
 from personarig.errors import UserError
 from personarig.store.files import write_json
 from personarig.store.graph import Cell
-from personarig.store.plan import Node, Plan, summarise
+from personarig.store.plan import Node, Plan, summarise, upstream
 from personarig.store.recipes import Recipes
 from personarig.store.storage import STORE_FOLDER, OnCodeChange, Store, memo_name
 from personarig.store.tasks import Order, consent_needed
@@ -162,7 +162,9 @@ class Flow:
 
         def inputs(wildcards: Any) -> list[str]:
             if not self.targets[target]:
-                sys.exit(f"\nThe target '{target}' belongs to a study that is not listed under `studies`.\n")
+                sys.exit(
+                    f"\nThe target '{target}' is switched off, or its study is not listed under `studies`.\n"
+                )
             nodes = self.plan.closure(self.targets[target])
             triggers = {trigger for node in nodes for trigger in self._trigger(node)}
             if not self.view.is_current(self.plan):
@@ -175,8 +177,8 @@ class Flow:
     def cell_inputs(self) -> InputFunction:
         def inputs(wildcards: Any) -> list[Any]:
             node = self._node(wildcards.key)
-            upstream = dict.fromkeys(map(self._manifest, node.needs))
-            return [*map(ancient, upstream), *self._trigger(node)]
+            needed = dict.fromkeys(map(self._manifest, node.needs))
+            return [*map(ancient, needed), *self._trigger(node)]
 
         return self._planned(inputs)
 
@@ -211,23 +213,25 @@ class Flow:
                 if record and not self.store.recall(memo_name(record["recipe"], record["inputs"])):
                     self.store.remember(record)
             for batch, nodes in self._batches().items():
-                purchase = nodes[0].cell.purchase
-                job = {"orders": [_order(node) for node in nodes], "purchase": purchase and vars(purchase)}
+                job: dict[str, Any] = {"orders": [_order(node) for node in nodes]}
+                if purchase := nodes[0].cell.purchase:
+                    feeding = upstream(one for node in nodes for one in node.inputs.values())
+                    job |= {"purchase": vars(purchase), "rests_on": [node.address for node in feeding]}
                 write_json(self.run / f"{batch}.json", job)
 
     def finish(self, succeeded: bool) -> None:
         with plain_errors():
-            self.plan.audit()
+            self.plan.audit(ending=True)
             self.view.update(self.plan)
             if succeeded:
                 shutil.rmtree(self.run)
 
 
 def _order(node: Node) -> dict[str, Any]:
-    upstream = {name: needed.address for name, needed in node.inputs.items()}
+    addresses = {name: needed.address for name, needed in node.inputs.items()}
     batched = node.cell.batch is not None
     return vars(
-        Order(node.cell.label, node.address, node.recipe, node.files, upstream, batched, node.on_code_change)
+        Order(node.cell.label, node.address, node.recipe, node.files, addresses, batched, node.on_code_change)
     )
 
 

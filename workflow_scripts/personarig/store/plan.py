@@ -47,11 +47,21 @@ class Node:
     def input_files(self) -> dict[str, Outputs] | None:
         """None until every upstream cell has its result."""
         files = {
-            name: used_files(self.recipe, name, upstream.record["outputs"])
-            for name, upstream in self.inputs.items()
-            if upstream.record
+            name: used_files(self.recipe, name, one.record["outputs"])
+            for name, one in self.inputs.items()
+            if one.record
         }
         return files if len(files) == len(self.inputs) else None
+
+
+def upstream(nodes: Iterable[Node]) -> list[Node]:
+    """These and all whose results reach them."""
+    found = list(dict.fromkeys(nodes))
+    seen = set(found)
+    for node in found:
+        found += (new := [one for one in dict.fromkeys(node.inputs.values()) if one not in seen])
+        seen.update(new)
+    return found
 
 
 class Plan:
@@ -65,33 +75,35 @@ class Plan:
     ) -> None:
         """`before` gives the address that each label had when it was last current.
 
-        `on_code_change` is the user's word, by stage. Without it a stage asks if it feeds a purchase, as
-        sampled text does not come back the same and would be paid for again."""
+        `on_code_change` is the user's word, by stage. Without it a stage asks if it makes or feeds a
+        purchase, as sampled text does not come back the same and would be paid for again."""
+        self._pinned = {stage for stage, rule in on_code_change.items() if rule == "keep"}
         self.store, self._recipes, self._before = store, recipes, before
         self.nodes: dict[str, Node] = {}  # by key, upstream first
         self.node_of: dict[Cell, Node] = {}
         for cell in cells:
             self._add(cell)
-        feeding: set[Node] = set()
-        for node in reversed(self.nodes.values()):
-            node.on_code_change = on_code_change.get(node.cell.stage, "ask" if node in feeding else "redo")
-            if node.cell.purchase or node in feeding:
-                feeding.update(node.inputs.values())
+        paying = set(upstream(node for node in self.nodes.values() if node.cell.purchase))
+        for node in self.nodes.values():
+            node.on_code_change = on_code_change.get(node.cell.stage, "ask" if node in paying else "redo")
         self.audit()
 
     def _add(self, cell: Cell) -> Node:
         if cell not in self.node_of:
-            inputs = {name: self._add(upstream) for name, upstream in cell.inputs.items()}
+            inputs = {name: self._add(one) for name, one in cell.inputs.items()}
             after = [self._add(earlier) for earlier in cell.after]
             recipe, files = self._recipes.of(cell)
-            key = digest([recipe, {name: node.key for name, node in inputs.items()}])[:KEY_LENGTH]
+            # A pinned cell has a manifest of its own, as another experiment may run the same code afresh.
+            parts = [recipe, {name: node.key for name, node in inputs.items()}]
+            key = digest([*parts, "pinned"] if cell.stage in self._pinned else parts)[:KEY_LENGTH]
             self.node_of[cell] = self.nodes.setdefault(key, Node(key, cell, recipe, files, inputs, after))
         return self.node_of[cell]
 
-    def audit(self) -> None:
+    def audit(self, *, ending: bool = False) -> None:
+        """When a run is `ending`, what it read from a ledger stands, whatever other runs have added since."""
         for node in self.nodes.values():
             manifest = read_record(self.store.manifest(node.address))
-            node.record = self._stored_result(node, manifest)
+            node.record = self._stored_result(node, manifest, ending)
             if node.record is None:
                 node.causes = self._explain(node, manifest)
             elif manifest is None or any(
@@ -101,20 +113,23 @@ class Plan:
             else:
                 node.causes = []
 
-    def _stored_result(self, node: Node, manifest: Record | None) -> Record | None:
+    def _stored_result(self, node: Node, manifest: Record | None, ending: bool) -> Record | None:
         if (inputs := node.input_files) is None:
             return None
         recipe = self.store.as_of_now(node.recipe)
+        if ending and manifest and node.cell.ledger:
+            recipe["ledger_state"] = manifest["recipe"]["ledger_state"]
         if record := self.store.find(recipe, inputs, node.on_code_change):
             return record
-        same = manifest and (manifest["recipe"], manifest["inputs"]) == (recipe, inputs)
-        return manifest if manifest and same and self.store.holds(manifest["outputs"]) else None
+        if not manifest or (manifest["recipe"], manifest["inputs"]) != (recipe, inputs):
+            return None
+        return manifest if self.store.holds(manifest["outputs"]) and not self.awaits_consent(node) else None
 
     def awaits_consent(self, node: Node) -> bool:
         """Whether the store holds this result by other code, and the user must say what to do."""
-        if node.record or node.on_code_change != "ask" or (inputs := node.input_files) is None:
+        if node.on_code_change != "ask" or (inputs := node.input_files) is None:
             return False
-        return self.store.recall_by_any_code(node.recipe, inputs) is not None
+        return self.store.would_replace_paid(node.recipe, inputs)
 
     def _explain(self, node: Node, manifest: Record | None) -> list[str]:
         address = self._before.get(node.cell.label)
@@ -125,7 +140,7 @@ class Plan:
             return changed
         if manifest and not self.store.holds(manifest["outputs"]):
             return ["a stored file is missing or damaged"]
-        waiting = {upstream.cell.stage for upstream in node.inputs.values() if upstream.record is None}
+        waiting = {one.cell.stage for one in node.inputs.values() if one.record is None}
         otherwise = (
             f"the ledger of {node.cell.ledger} has grown" if node.cell.ledger else "its inputs changed"
         )

@@ -4,7 +4,8 @@ objects/<sha256>.<ext>          a payload, read-only
 memo/<hash>.json                hash(recipe, input bytes) -> payloads; written last
 manifests/<stage>/<key>.json    the memo's record again, at the only path that Snakemake knows
 
-Each record is also kept under the hash that leaves out its code, which is how a pinned stage finds it.
+Two more memos leave the code out of that hash: the latest result, and the one that a purchase rests on.
+That is how a stage is pinned, and how new code is stopped from replacing what was paid for.
 """
 
 import contextlib
@@ -40,8 +41,8 @@ def memo_name(recipe: Recipe, inputs: Mapping[str, Outputs]) -> str:
     return digest([recipe, inputs])
 
 
-def _any_code(recipe: Recipe) -> Recipe:
-    return {**recipe, "code": None}
+def _by_any_code(recipe: Recipe, inputs: Mapping[str, Outputs], which: Literal["latest", "paid"]) -> str:
+    return memo_name({**recipe, "code": which}, inputs)
 
 
 def used_files(recipe: Recipe, input_name: str, outputs: Outputs) -> Outputs:
@@ -85,17 +86,28 @@ class Store:
         record = read_record(self.memos / f"{memo}.json")
         return record if record and self.holds(record["outputs"]) else None
 
-    def recall_by_any_code(self, recipe: Recipe, inputs: Mapping[str, Outputs]) -> Record | None:
-        """The latest result of these settings and inputs."""
-        return self.recall(memo_name(_any_code(recipe), inputs))
-
     def find(self, recipe: Recipe, inputs: Mapping[str, Outputs], rule: OnCodeChange) -> Record | None:
         exact = self.recall(memo_name(recipe, inputs))
-        return exact or (self.recall_by_any_code(recipe, inputs) if rule == "keep" else None)
+        if rule == "keep":
+            paid, latest = (self.recall(_by_any_code(recipe, inputs, which)) for which in ("paid", "latest"))
+            return paid or exact or latest
+        return None if rule == "ask" and self.would_replace_paid(recipe, inputs) else exact
+
+    def would_replace_paid(self, recipe: Recipe, inputs: Mapping[str, Outputs]) -> bool:
+        """Whether a purchase rests on this cell's result by other code, and this code may give another."""
+        paid = self.recall(_by_any_code(recipe, inputs, "paid"))
+        if not paid or paid["recipe"] == recipe:
+            return False
+        exact = self.recall(memo_name(recipe, inputs))
+        return not exact or exact["outputs"] != paid["outputs"]
 
     def remember(self, record: Record) -> None:
-        for recipe in (_any_code(record["recipe"]), record["recipe"]):
-            write_json(self.memos / f"{memo_name(recipe, record['inputs'])}.json", record)
+        recipe, inputs = record["recipe"], record["inputs"]
+        for memo in (_by_any_code(recipe, inputs, "latest"), memo_name(recipe, inputs)):
+            write_json(self.memos / f"{memo}.json", record)
+
+    def mark_paid(self, record: Record) -> None:
+        write_json(self.memos / f"{_by_any_code(record['recipe'], record['inputs'], 'paid')}.json", record)
 
     def as_of_now(self, recipe: Recipe) -> Recipe:
         """With the state of the ledger that it reads. That is in its memo, but cannot be in its key."""

@@ -80,7 +80,7 @@ def finished(store: Store, task: Task) -> Record | None:
 def consent_needed(stages: list[str]) -> UserError:
     names = f"[{', '.join(stages)}]"
     return UserError(
-        f"Only the code has changed for {names}, whose results feed a paid judge. Sampled text does not "
+        f"Only the code has changed for {names}, on whose results paid answers rest. Sampled text does not "
         "come back the same, so running it again can mean paying again. Add one of these to your config:\n"
         f"  pin: {names}    # keep the stored results\n"
         f"  redo: {names}   # run the new code"
@@ -88,7 +88,7 @@ def consent_needed(stages: list[str]) -> UserError:
 
 
 def check_inputs(store: Store, task: Task) -> None:
-    if task.on_code_change == "ask" and store.recall_by_any_code(task.recipe, task.inputs):
+    if task.on_code_change == "ask" and store.would_replace_paid(task.recipe, task.inputs):
         raise consent_needed([task.recipe["stage"]])
     changed = [path for name, path in task.files.items() if _content_name(Path(path)) != name]
     if _fingerprints.of(task.recipe["function"]) != task.recipe["code"]:
