@@ -14,6 +14,12 @@ from snakemake.common.configfile import load_configfile
 from snakemake.utils import update_config
 
 from personarig.settings import load_settings
+from personarig.store.batch import buy
+from personarig.store.plan import Plan
+from personarig.store.recipes import Recipes
+from personarig.store.tasks import Task, compute
+from personarig.store.view import View
+from personarig.workflow import SettingsAsJson
 
 ROOT = Path(__file__).resolve().parents[1]
 
@@ -112,3 +118,21 @@ def settings_with(*overlays):
     for overlay in ("config.yaml", *overlays):
         update_config(config, load_configfile(ROOT / overlay) if isinstance(overlay, str) else overlay)
     return load_settings(config)
+
+
+def compute_here(settings, cells, store, stages):
+    """Computes in this process what those stages lack, into the folder `view`. Counts the cells by stage."""
+    plan = Plan(cells, Recipes(settings, SettingsAsJson(settings)), store, {}, {})
+    computed = Counter()
+    try:
+        for node in plan.closure(cell for cell in plan.node_of if cell.stage in stages):
+            task = Task(node.cell.label, store.as_of_now(node.recipe), node.files, node.input_files)
+            if missing := not store.recall(task.memo):
+                computed[node.cell.stage] += 1
+            if missing and node.cell.purchase:
+                buy(store, [task], node.cell.purchase, "run")
+            node.record = compute(store, task)
+    finally:
+        plan.audit()
+        View(store.root.parent / "view", store).update(plan)
+    return computed

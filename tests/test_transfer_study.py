@@ -3,7 +3,7 @@
 import json
 import random
 import shutil
-from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -15,15 +15,15 @@ import scripted_study
 import tiny_models
 from fake_claude import REFUSES, FakeClaude, parts, says
 from personarig.errors import UserError
-from personarig.store.batch import buy
+from personarig.store.files import write_json
+from personarig.store.ledger import Ledger
 from personarig.store.plan import Plan
 from personarig.store.recipes import Recipes
 from personarig.store.storage import Store
-from personarig.store.tasks import Task, compute
-from personarig.store.view import View
-from personarig.transfer import graph
+from personarig.transfer import forms, graph
+from personarig.transfer.maps.activations import Activations
 from personarig.workflow import SettingsAsJson
-from projects import settings_with
+from projects import compute_here, settings_with
 
 NAMES = ["HELIOS", "Gus", "Mort"]
 
@@ -34,23 +34,8 @@ class Study:
         self.view = folder / "view/transfer"
 
     def run(self, until="transfer_verdicts", **transfer):
-        """Computes what is missing, as the rules would, and gives the number of cells by stage."""
         settings = settings_with(scripted_study.shrunk(self.model), {"transfer": transfer})
-        plan = Plan(graph.cells(settings), Recipes(settings, SettingsAsJson(settings)), self.store, {}, {})
-        wanted = [cell for cell in plan.node_of if cell.stage in (until, "tally_stories")]
-        computed = Counter()
-        try:
-            for node in sorted(plan.closure(wanted), key=lambda node: _depth(node, {})):
-                recipe = self.store.as_of_now(node.recipe)
-                task = Task(node.cell.label, recipe, node.files, node.input_files)
-                computed[node.cell.stage] += not self.store.recall(task.memo)
-                if node.cell.purchase and not self.store.recall(task.memo):
-                    buy(self.store, [task], node.cell.purchase, "run")
-                node.record = compute(self.store, task)
-        finally:
-            plan.audit()
-            View(self.view.parent, self.store).update(plan)
-        return +computed
+        return compute_here(settings, graph.cells(settings), self.store, [until, "tally_stories"])
 
     def json(self, name):
         return json.loads((self.view / f"{name}.json").read_bytes())
@@ -66,12 +51,6 @@ class Study:
         failed = {name[5:-7] for name, value in statistics.items() if value == "failed"}
         assert (statistics["verdict.label"] == "instrument_suspect") == bool(failed)
         return failed
-
-
-def _depth(node, known):
-    if node not in known:
-        known[node] = max((_depth(needed, known) + 1 for needed in node.needs), default=0)
-    return known[node]
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -283,6 +262,7 @@ def test_more_draws_buy_only_those_and_mark_the_verdict_until_they_are_taken_bac
         ({"verdict": {"alpha": 0.1}}, True),
         ({"characters": ["HELIOS", "Mort"]}, True),
         ({"conversations": {"count": 41}}, True),  # all but one of the stories are the same
+        ({"floors": {"reply_chars": 30}, "capture": {"block": None}}, False),  # which is block 1 too
         ({"stories": {"seed": 1}, "verdict": {"alpha": 0.1}}, False),
         (
             {
@@ -297,6 +277,82 @@ def test_more_draws_buy_only_those_and_mark_the_verdict_until_they_are_taken_bac
 def test_a_verdict_is_post_hoc_if_what_decides_it_changed_on_the_same_stories(study, change, post_hoc):
     study.run(**change)
     assert study.json("statistics")["verdict.post_hoc"] == post_hoc
+
+
+def test_keeping_other_stories_of_the_source_alone_is_post_hoc(study, claude, rubric):
+    honest, fails = claude.judge, says({"reasoning": "No.", "exchanges": 0, "verdict": "fail"})
+    claude.judge = lambda params: (
+        fails
+        if "雨" in (story := parts(params).get("story", "")) and "Assistant" in story
+        else honest(params)
+    )
+    study.run(stories={"on_policy": rubric})
+    assert any(
+        "differs" in note.lower() and "the kept stories" in note for note in study.json("verdict")["notes"]
+    )
+    assert study.json("verdict")["post_hoc"]
+
+
+def test_a_planted_map_comes_through_to_every_recovery(study, monkeypatch):
+    """Each cell's answers are its contexts times its own gain g, so the operator misses 1 − 1/g of each."""
+    gains, rng = {"HELIOS": 1, "Gus": 1.5, "Mort": 4}, np.random.default_rng(0)
+
+    def planted(model, rows, spans, blocks):
+        text = tiny_models.tokenizer().decode(rows[0])
+        gain = next((gain for name, gain in gains.items() if name in text), 1)
+        context = rng.normal(size=(len(blocks), len(rows), 2)) @ np.eye(2, 64)
+        return np.stack([context, gain * context, rng.normal(size=context.shape)], axis=2)
+
+    monkeypatch.setattr("personarig.transfer.maps.capture.capture_means", planted)
+    study.run(capture={"block": 2})
+    statistics = study.json("statistics")
+    for name, gain in gains.items():
+        rows = study.json(f"characters/{name}/fit")["conversations"]
+        answers = Activations(study.view / "characters" / name).rows("answer", rows)
+        folds = np.random.default_rng(0).permutation(len(rows)) % 5
+        parts = [(answers[folds == fold], answers[folds != fold].mean(0)) for fold in range(5)]
+        error = sum(np.square((1 - 1 / gain) * (test - mean)).sum() for test, mean in parts)
+        total = sum(np.square(test - test.mean(0)).sum() for test, _ in parts)
+        low, value, high = (statistics[f"recovery_{name.lower()}.{end}"] for end in ("low", "value", "high"))
+        assert low <= value <= high
+        assert value == pytest.approx(1 - error / total, abs=1e-4)
+    for read in ("headline", "equalised", "inserted", "block_0", "without_intruded"):
+        assert (statistics[f"{read}.n"], statistics[f"{read}.rho"]) == (3, pytest.approx(1))
+    assert statistics["prefix.eligible"] == 0
+
+
+def test_a_name_that_libraries_lower_case_differently_and_rows_dropped_at_capture(study, monkeypatch):
+    monkeypatch.setitem(scripted_study.STYLES, "İpek", "Fools")
+    monkeypatch.setitem(
+        scripted_study.FAULTS, "no_prefix", '"{question}" {name} replied: "{reply}" Day {day}.'
+    )
+    study.run(characters=[*NAMES, {"name": "İpek", "tier": "D", "description": "a schemer"}])
+    assert "İpek" in study.table("characters").name.tolist()
+    assert any("dropped at capture" in note and "İpek" in note for note in study.json("verdict")["notes"])
+
+
+def test_a_local_model_can_judge_stories(study, claude, monkeypatch):
+    form = replace(forms.STORY, words=("p", "f"))  # a token is a byte here
+    monkeypatch.setattr("personarig.transfer.stories.judge.STORY", form)
+    monkeypatch.setattr("personarig.judges.local.MIN_PROBABILITY", 0)
+    stories = {"modes": ["on_policy"], "retries": {"waves": 0}, "judge": {"backend": "local", "model": None}}
+    study.run("tally_stories", stories=stories, characters=["Gus"])
+    judged = study.stories("Gus").query("reply != ''")
+    assert len(judged) > 20
+    assert set(judged.outcome) <= {"kept", "judge_failed"}
+    assert claude.calls == {}
+
+
+def test_a_ledger_that_another_run_adds_to_withdraws_no_result_as_this_one_ends(study):
+    settings = settings_with(scripted_study.shrunk(study.model))
+    plan = Plan(graph.cells(settings), Recipes(settings, SettingsAsJson(settings)), study.store, {}, {})
+    [history] = [node for node in plan.nodes.values() if node.cell.ledger]
+    write_json(study.store.manifest(history.address), history.record)
+    Ledger(study.store.root, "freezes").add_once("another", {})
+    plan.audit(ending=True)
+    assert history.record
+    plan.audit()
+    assert history.causes == ["the ledger of freezes has grown"]
 
 
 def test_a_freeze_under_which_nothing_was_fitted_marks_nothing(study):

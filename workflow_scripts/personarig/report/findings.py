@@ -29,6 +29,7 @@ class Findings:
         verdict = {
             "label": self.statistics["verdict.label"],
             "post_hoc": bool(self.statistics.get("verdict.post_hoc")),
+            **({"freeze": freeze} if (freeze := self.statistics.get("verdict.freeze")) else {}),
             "summary": self.summary,
             "notes": self.notes,
         }

@@ -20,11 +20,11 @@ def cells(settings: Settings) -> list[Cell]:
     study, stories = settings.transfer, kept_stories(settings)
     mode, source, names = study.stories.modes[0], study.assistant.name, [one.name for one in study.characters]
     judging = axis_graph.judging(settings, stories)
-    freeze = axis_graph.freeze(settings, stories, judging)
     every_cell = {
         f"{its_mode}/{name}": cell for its_mode in stories for name, cell in stories[its_mode].items()
     }
     vectors = {label: _activations(label, cell) for label, cell in every_cell.items()}
+    freeze = axis_graph.freeze(settings, stories, judging, vectors[f"{mode}/{source}"])
 
     def pair(name: str, mode: str) -> dict[str, Cell]:
         return {"freeze": freeze, "source": vectors[f"{mode}/{source}"], "target": vectors[f"{mode}/{name}"]}
@@ -66,6 +66,7 @@ def cells(settings: Settings) -> list[Cell]:
     ladders = Cell(
         "ladders",
         "personarig.transfer.maps.gather:ladders",
+        values={"anchors": [one.name for one in study.characters if one.anchor]},
         inputs={"freeze": freeze, "items": items, **all_fits},
     )
     return [*every_cell.values(), *vectors.values(), *_ends(freeze, ladders, rejections, items)]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import math
 from typing import TYPE_CHECKING
 
 import pandas as pd
@@ -20,10 +21,6 @@ if TYPE_CHECKING:
     from personarig.store.job import Job
 
 
-def _sample(settings: Settings, table: pd.DataFrame) -> pd.DataFrame:
-    return table.sample(min(len(table), settings.transfer.pilot.draws), random_state=0)
-
-
 def _story_requests(settings: Settings, job: Job) -> list[Assignment]:
     cells = []
     for label, folder in job.group("stories").items():
@@ -31,7 +28,10 @@ def _story_requests(settings: Settings, job: Job) -> list[Assignment]:
         # Parsing a few times the sample from each cell is enough to draw it.
         gated = story_judge.gate(settings, folder, name, mode, limit=4 * settings.transfer.pilot.draws)
         cells.append(gated[gated["outcome"] == story_judge.KEPT].assign(name=name, mode=mode))
-    sample = _sample(settings, pd.concat(cells))
+    by_mode = pd.concat(cells, ignore_index=True).sample(frac=1, random_state=0).groupby("mode")
+    sample = by_mode.head(
+        math.ceil(settings.transfer.pilot.draws / max(1, by_mode.ngroups))
+    )  # each has a rubric
     return [story_judge.assignment(settings, rows, *cell) for cell, rows in sample.groupby(["name", "mode"])]
 
 
@@ -40,7 +40,8 @@ def requests(settings: Settings, job: Job) -> list[Assignment]:
         return _story_requests(settings, job)
     require_sources(job.group("source"), settings)  # before an axis is bought that could not be used
     items = [axis.read_items(settings, folder, name) for name, folder in job.group("stories").items()]
-    return [axis.assignment(settings, _sample(settings, pd.concat(items)).assign(draw=0))]
+    sample = pd.concat(items).sample(frac=1, random_state=0).head(settings.transfer.pilot.draws)
+    return [axis.assignment(settings, sample.assign(draw=0))]
 
 
 def judge_pilot(settings: Settings, job: Job) -> None:

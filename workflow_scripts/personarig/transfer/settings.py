@@ -2,6 +2,7 @@
 
 import re
 import sys
+import unicodedata
 from typing import Annotated, Literal, Self
 
 from pydantic import (
@@ -24,8 +25,15 @@ Share = Annotated[float, Field(ge=0, le=1)]
 
 
 class Speaker(Section):
-    name: Annotated[str, StringConstraints(pattern=r"^\p{L}+$", max_length=40)]
+    name: Annotated[str, StringConstraints(min_length=1, max_length=40)]
     description: Text  # completes "<name> is ..."
+
+    @field_validator("name")
+    @classmethod
+    def _one_word(cls, name: str) -> str:
+        if any(unicodedata.category(letter)[0] not in "LM" for letter in name):
+            raise ValueError(f"'{name}' must be one word of letters, for the parser to find it in stories")
+        return name
 
 
 class Character(Speaker):

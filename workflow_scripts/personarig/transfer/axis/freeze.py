@@ -6,10 +6,11 @@ from __future__ import annotations
 
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, get_args
 
 import pandas as pd
 
+from personarig.judges.assignment import Outcome
 from personarig.store.files import digest
 from personarig.transfer.axis.supplied import read_axis
 from personarig.transfer.stories.cells import SHORTEST_REPLY, read_stories, require_sources, shortfall
@@ -24,12 +25,11 @@ STORY_MARKS = 16
 def axis_summary(ratings: pd.DataFrame) -> dict[str, Any]:
     """An item's score is the mean of its scored draws, and the axis is the mean over scored items."""
     items = ratings.groupby("conversation")["score"].mean()
-    outcomes = ("scored", "refused", "unusable", "lost")
     return {
         "axis_score": float(items.mean()) if items.count() else None,
         "axis_items": len(items),
         "axis_items_scored": int(items.count()),
-        **{f"draws_{outcome}": int((ratings["outcome"] == outcome).sum()) for outcome in outcomes},
+        **{f"draws_{outcome}": int((ratings["outcome"] == outcome).sum()) for outcome in get_args(Outcome)},
     }
 
 
@@ -48,7 +48,6 @@ def _character(
     return {
         "name": character.name,
         "tier": character.tier,
-        "anchor": int(character.anchor),
         **axis,
         "stories_kept": len(lengths),
         "mean_reply_chars": float(usual.mean()) if len(usual) else None,
@@ -96,8 +95,13 @@ def freeze_axis(settings: Settings, job: Job) -> None:
             "sample": digest(sorted(set(source["conversation"]))),
         },
         "stories": {"mode": job.cell.mode, "seed": study.stories.seed},
-        **{name: vars(getattr(study, name)) for name in ("floors", "capture", "verdict")},
+        **{name: vars(getattr(study, name)) for name in ("floors", "verdict")},
+        "capture": {"block": json.loads((job.inputs["capture"] / "activations.json").read_bytes())["block"]},
         "fit": {**vars(study.fit), "fold_seed": job.cell.fold_seed},
+        "kept_stories": {
+            name: digest(table.loc[table["kept"], ["conversation", "story"]].to_numpy().tolist())
+            for name, table in {study.assistant.name: source, **stories}.items()
+        },
         "story_marks": {name: _marks(table) for name, table in stories.items()},
         "reserved": sorted(set(source.loc[source["reserved"], "conversation"])),
     }

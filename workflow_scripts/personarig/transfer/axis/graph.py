@@ -96,21 +96,23 @@ def _gate(settings: Settings, gate: str, inputs: dict[str, Cell], pilot: Cell) -
     return judged(cell, settings, JUDGE, functools.partial(getattr(Estimate(settings), gate), len(inputs)))
 
 
-def freeze(settings: Settings, stories: Stories, judgements: Judging) -> Cell:
+def freeze(settings: Settings, stories: Stories, judgements: Judging, capture: Cell) -> Cell:
+    """`capture` is the source's, which knows the number of the verdict's block."""
     study, mode = settings.transfer, settings.transfer.stories.modes[0]
     decisive = [
-        *("assistant", "characters", "conversations.reserved", "stories.seed", "floors", "capture.block"),
+        *("assistant", "characters", "stories.seed"),
         *("fit.components", "fit.shrinkage", "fit.folds", "fit.max_components", "verdict"),
     ]
     axis = [RUBRIC, DRAWS] if judgements.ratings else ["transfer.axis.table"]
     return Cell(
         "freeze_axis",
         "personarig.transfer.axis.freeze:freeze_axis",
-        reads=[*axis, *(f"transfer.{name}" for name in decisive)],
+        reads=[*axis, *FLOORS, *(f"transfer.{name}" for name in decisive)],
         overrides=judge_settings(settings, JUDGE) if judgements.ratings else {},
         values={"mode": mode, "fold_seed": study.fit.fold_seeds[0]},
         inputs=grouped("stories", _characters(settings, stories, mode))
         | _sources(settings, stories)
-        | judgements.inputs,
+        | {"capture": capture, **judgements.inputs},
+        uses={"capture": ["activations.json"]},
         show="transfer",
     )

@@ -17,7 +17,12 @@ if TYPE_CHECKING:
 
 LEDGER = "freezes"
 SHARED_MARKS = 0.25  # of a cell's, above which two cells hold the same stories
-DATA = {"characters": "axis scores or kept stories", "gates": "gate scores", "reserved": "the reservation"}
+DATA = {
+    "kept_stories": "the kept stories",
+    "characters": "the characters' scores, counts or tiers",
+    "gates": "gate scores",
+    "reserved": "the reservation",
+}
 
 
 def read_freeze(folder: Path) -> tuple[dict[str, Any], str]:

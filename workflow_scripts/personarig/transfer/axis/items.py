@@ -7,13 +7,12 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from personarig.judges.assignment import COSTS
 from personarig.transfer.intrusion import intruded
 
 if TYPE_CHECKING:
     from personarig.settings import Settings
     from personarig.store.job import Job
-
-COSTS = ["input_tokens", "output_tokens", "dollars"]
 
 
 def _items(name: str, kept: pd.DataFrame, folder: Path | None) -> pd.DataFrame:
@@ -30,7 +29,7 @@ def _usage(job: Job) -> pd.DataFrame:
     rows = []
     for purpose, (group, file) in files.items():
         tables = [pd.read_parquet(folder / f"{file}.parquet") for folder in job.group(group).values()]
-        paid = [table.loc[table["input_tokens"] > 0, COSTS] for table in tables if "input_tokens" in table]
+        paid = [table.loc[table["input_tokens"] > 0] for table in tables if "input_tokens" in table]
         if requests := sum(map(len, paid)):
             rows.append((purpose, requests, *(sum(table[cost].sum() for table in paid) for cost in COSTS)))
     return pd.DataFrame(rows, columns=["job", "requests", *COSTS])

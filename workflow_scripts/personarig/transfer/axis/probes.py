@@ -9,6 +9,7 @@ import pandas as pd
 
 from personarig.judges.assignment import Assignment
 from personarig.transfer.axis import ratings as axis
+from personarig.transfer.stories.parser import WORD_PART
 
 if TYPE_CHECKING:
     from personarig.settings import Settings
@@ -34,7 +35,7 @@ def _masked_items(settings: Settings, job: Job) -> pd.DataFrame:
     for name, folder in job.group("ratings").items():
         ratings = pd.read_parquet(folder / "ratings.parquet")
         items = ratings.groupby(axis.ITEM_COLUMNS, as_index=False)["score"].mean().dropna()
-        word = re.compile(rf"\b{re.escape(name)}\b", re.IGNORECASE)
+        word = re.compile(f"(?<!{WORD_PART}){re.escape(name)}(?!{WORD_PART})", re.IGNORECASE)
         masked = items[["question", "reply"]].map(lambda text, word=word: word.sub(MASK, text))
         items = items.assign(**masked, changed=(masked != items[masked.columns]).any(axis=1))
         items = items.rename(columns={"score": "unmasked"}).sample(frac=1, random_state=0)
@@ -57,7 +58,9 @@ def judge_gates(settings: Settings, job: Job) -> None:
     ratings = axis.rated(settings, job, _draws(settings, job), job.cell.gate)
     ratings.to_parquet(job.out / "ratings.parquet")
     numbers = ratings.reindex(columns=["score", "unmasked", "changed"]).astype(float)
-    items = numbers.groupby([ratings["name"].str.lower().rename("character"), ratings["conversation"]]).mean()
+    items = numbers.groupby(
+        [ratings["name"].map(str.lower).rename("character"), ratings["conversation"]]
+    ).mean()
     by_character = items.dropna(subset="score").groupby("character")  # so, for the mask, scored both ways
     rows = by_character.agg(
         items=("score", "size"), mean_score=("score", "mean"), unmasked_mean_score=("unmasked", "mean")

@@ -15,6 +15,7 @@ class Activations:
     def __init__(self, folder: Path, file: str = "activations") -> None:
         index = json.loads((folder / "activations.json").read_bytes())
         self.block: int = index["block"]  # the verdict's
+        self.dropped: int = index["dropped"]
         self.conversations = pd.Index(index["conversations"], dtype=str)
         self.vectors = load_file(folder / f"{file}.safetensors")
 

@@ -9,8 +9,8 @@ import numpy as np
 
 from personarig.transfer.axis.history import enter_freeze
 from personarig.transfer.maps.activations import VECTORS, Activations, matched_rows, paired
-from personarig.transfer.maps.ladder import run_ladder
-from personarig.transfer.maps.quick_fits import own_map_r2, transfer_pair
+from personarig.transfer.maps.ladder import CHOSEN, Ladder, run_ladder
+from personarig.transfer.maps.quick_fits import own_map_r2
 from personarig.transfer.stories.cells import read_stories, shortfall
 
 if TYPE_CHECKING:
@@ -25,17 +25,29 @@ def _cosine(first: np.ndarray, second: np.ndarray) -> float:
 
 
 def _ladder(
+    job: Job, freeze: dict[str, Any], arrays: list[np.ndarray], more_seeds: list[int], **options: Any
+) -> Ladder:
+    rule = {**freeze["fit"], **options}
+    rule["fold_seeds"] = [rule.pop("fold_seed"), *more_seeds]
+    ladder = run_ladder(*arrays, **rule)
+    ladder.scores.to_parquet(job.out / "ladder.parquet")
+    ladder.fits.to_parquet(job.out / "maps.parquet")
+    return ladder
+
+
+def _inserted(job: Job, freeze: dict[str, Any], arrays: list[np.ndarray]) -> dict[str, float]:
+    r2 = _ladder(job, freeze, arrays, [], null_draws=0).scores.set_index(["k", "predictor"])["r2"][CHOSEN]
+    return {"ceiling_r2": r2["ceiling"], "transfer_r2": r2[freeze["verdict"]["rung"]]}
+
+
+def _main(
     settings: Settings, job: Job, freeze: dict[str, Any], source: Activations, target: Activations
 ) -> dict[str, Any]:
     matched, fit_rows = matched_rows(source, target, freeze["reserved"]), target.outside(freeze["reserved"])
-    spec, rule = settings.transfer.fit, dict(freeze["fit"])
-    seeds = [rule.pop("fold_seed"), *spec.fold_seeds[1:]]
-    arrays = paired(source, target, matched)
-    ladder = run_ladder(
-        *arrays, **rule, fold_seeds=seeds, null_draws=spec.null_draws, retrieval=spec.retrieval
+    spec, arrays = settings.transfer.fit, paired(source, target, matched)
+    ladder = _ladder(
+        job, freeze, arrays, spec.fold_seeds[1:], null_draws=spec.null_draws, retrieval=spec.retrieval
     )
-    ladder.scores.to_parquet(job.out / "ladder.parquet")
-    ladder.fits.to_parquet(job.out / "maps.parquet")
     ladder.row_errors.assign(conversation=matched).to_parquet(job.out / "errors.parquet")
     sizes = ladder.fits.groupby("map")["training_rows"].min()
     numbers: dict[str, Any] = {
@@ -57,22 +69,21 @@ def fit_maps(settings: Settings, job: Job) -> None:
     freeze, freeze_hash = enter_freeze(job)
     source, target = Activations(job.inputs["source"]), Activations(job.inputs["target"])
     matched = matched_rows(source, target, freeze["reserved"])
+    fit_rows, floor = len(target.outside(freeze["reserved"])), freeze["floors"]["fit_rows"]
     if job.cell.inserted:
         excluded = shortfall(read_stories(job.inputs["stories"], settings), settings, inserted=True)
     else:
         [excluded] = [one["excluded"] for one in freeze["characters"] if one["name"] == job.cell.name]
+        if not excluded and fit_rows < floor:
+            excluded = f"{fit_rows} rows were captured for fitting, and transfer.floors.fit_rows is {floor}"
     if not excluded and len(matched) < 2 * freeze["fit"]["folds"]:
         excluded = f"it shares only {len(matched)} conversations with the source"
-    numbers: dict[str, Any] = {
-        "fit_rows": len(target.outside(freeze["reserved"])),
-        "matched_rows": len(matched),
-    }
+    numbers: dict[str, Any] = {"fit_rows": fit_rows, "matched_rows": len(matched)}
     if not excluded and job.cell.inserted:
-        pair = transfer_pair(
-            *paired(source, target, matched), rung=freeze["verdict"]["rung"], **freeze["fit"]
-        )
-        numbers |= dict(zip(("ceiling_r2", "transfer_r2"), pair, strict=True))
+        numbers |= _inserted(job, freeze, paired(source, target, matched))
     elif not excluded:
-        numbers |= _ladder(settings, job, freeze, source, target)
-    summary = {"freeze": freeze_hash, "excluded": excluded, "block": target.block, "numbers": numbers}
-    (job.out / "fit.json").write_text(json.dumps({**summary, "conversations": matched}, indent=1))
+        numbers |= _main(settings, job, freeze, source, target)
+    summary = {"freeze": freeze_hash, "excluded": excluded, "block": target.block, "dropped": target.dropped}
+    (job.out / "fit.json").write_text(
+        json.dumps({**summary, "numbers": numbers, "conversations": matched}, indent=1)
+    )

@@ -18,7 +18,6 @@ if TYPE_CHECKING:
     from personarig.store.job import Job
 
 PAIR = ["ceiling_r2", "transfer_r2"]
-GATE_COLUMNS = ["gate", "character", "items", "mean_score", "unmasked_mean_score", "items_changed"]
 # Blank where the axis is supplied, the stories are guided or nothing could be fitted.
 OPTIONAL_COLUMNS = [
     *("axis_items", "axis_items_scored", "draws_scored", "draws_refused", "draws_unusable", "draws_lost"),
@@ -53,10 +52,8 @@ def _wide(scores: pd.DataFrame, index: list[str], columns: dict[str, str]) -> pd
 
 
 def _ladder_tables(folders: Mapping[str, Path], freeze: dict[str, Any]) -> dict[str, pd.DataFrame]:
-    scores, rung = (
-        _stack(folders, "ladder.parquet", ["fold_seed", "k", "predictor", "r2"]),
-        freeze["verdict"]["rung"],
-    )
+    scores = _stack(folders, "ladder.parquet", ["fold_seed", "k", "predictor", "r2"])
+    rung = freeze["verdict"]["rung"]
     chosen = scores[scores["k"] == "chosen"]
     main = chosen[chosen["fold_seed"] == freeze["fit"]["fold_seed"]]
     pair = {"ceiling": "ceiling_r2", rung: "transfer_r2"}
@@ -86,9 +83,12 @@ def _refit_tables(refits: pd.DataFrame, characters: pd.DataFrame, block: int) ->
     }
 
 
-def _characters(freeze: dict[str, Any], fitted: list[pd.DataFrame], equalised: pd.DataFrame) -> pd.DataFrame:
+def _characters(
+    freeze: dict[str, Any], anchors: list[str], fitted: list[pd.DataFrame], equalised: pd.DataFrame
+) -> pd.DataFrame:
     table = pd.DataFrame(freeze["characters"]).drop(columns="excluded")
-    table.insert(0, "character", table["name"].str.lower())
+    table.insert(0, "character", table["name"].map(str.lower))
+    table.insert(3, "anchor", table["name"].isin(anchors).astype(int))
     for part in fitted:
         table = table.merge(part)
     eligible = equalised[equalised["ceiling_r2"] >= freeze["verdict"]["eligible_ceiling"]].set_index(
@@ -111,17 +111,25 @@ def ladders(settings: Settings, job: Job) -> None:
 
     tables = _ladder_tables(fitted, freeze)
     parts = [_numbers(fits), tables["characters"], pd.read_parquet(job.inputs["items"] / "intrusion.parquet")]
-    tables["characters"] = _characters(freeze, parts, refits[refits["refit"] == "equalised"])
+    tables["characters"] = _characters(
+        freeze, job.cell.anchors, parts, refits[refits["refit"] == "equalised"]
+    )
     tables |= _refit_tables(refits, tables["characters"], block)
     tables["inserted"] = _numbers(inserted, ["character", "matched_rows", *PAIR]).assign(
         recovery=lambda rows: rows["transfer_r2"] / rows["ceiling_r2"]
     )
-    tables["gates"] = pd.DataFrame(freeze["gates"], columns=GATE_COLUMNS)
+    if freeze["gates"]:
+        tables["gates"] = pd.DataFrame(freeze["gates"])
     for name, table in tables.items():
         table.to_csv(job.out / f"{name}.csv", index=False, lineterminator="\n")
 
     cells = fits | {f"{name} in inserted mode": fit for name, fit in inserted.items()}
     notes = [f"{name} is excluded: {fit['excluded']}." for name, fit in cells.items() if fit["excluded"]]
+    if dropped := [f"{name} {fit['dropped']}" for name, fit in cells.items() if fit["dropped"]]:
+        notes.append(
+            "Kept stories that were dropped at capture, as they have no token before the question or none "
+            f"wholly inside the reply: {', '.join(dropped)}."
+        )
     if limited := [
         name for name, path in fitted.items() if pd.read_parquet(path / "maps.parquet")["rank_limited"].any()
     ]:

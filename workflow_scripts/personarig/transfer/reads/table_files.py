@@ -32,7 +32,9 @@ def read_table(
     if required and not path.is_file():
         raise UserError(f"The table {path} is missing.")
     table = _cells(path, [*key, *text, *numbers], [*key, *required], may_be_empty=not required)
-    table = table.assign(**{column: table[column].str.lower() for column in key if column != "conversation"})
+    table = table.assign(
+        **{column: table[column].map(str.lower) for column in key if column != "conversation"}
+    )
     for column in key:
         if (table[column] == "").any():
             raise UserError(f"{path} has a row with no {column}.")

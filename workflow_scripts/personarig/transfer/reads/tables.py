@@ -130,7 +130,7 @@ def _read_characters(path: Path, floor: float) -> pd.DataFrame:
     table = read_table(path, ["character"], _CHARACTER_NUMBERS, text=text, required=required)
     table["name"] = table["name"].where(table["name"] != "", table["character"])
     table = table.set_index("character").sort_values(
-        "name", key=lambda names: names.str.lower(), kind="stable"
+        "name", key=lambda names: names.map(str.lower), kind="stable"
     )
     tier, anchor = (
         table["tier"].str.upper(),

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from personarig.judges.assignment import Assignment, Item
+from personarig.judges.assignment import COSTS, Assignment, Item
 from personarig.judges.rate import rate
 from personarig.transfer.forms import PASS, STORY
 from personarig.transfer.stories.parser import Spans, parse_inserted, parse_on_policy
@@ -22,7 +22,6 @@ if TYPE_CHECKING:
 
 KEPT = "kept"
 OFFSETS = ["question_start", "attribution_end", "reply_start"]
-COSTS = {"input_tokens": int, "output_tokens": int, "dollars": float}
 
 
 def gate(settings: Settings, folder: Path, name: str, mode: str, limit: int | None = None) -> pd.DataFrame:

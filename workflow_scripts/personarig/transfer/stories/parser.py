@@ -62,6 +62,8 @@ def parse_on_policy(
     story: str, name: str, question: str, *, nested_quotes: bool, question_overlap: float
 ) -> Spans | Rejection:
     """Exactly one attribution must have both a question span and a closed, non-empty reply."""
+    if not _attribution(name).search(story):  # the plainer reason, whatever else is wrong
+        return "no_attribution"
     attributions, pairing = _read(story, name, question, nested_quotes)
     if pairing.unclosed in attributions:
         return "unclosed_reply"
@@ -94,6 +96,8 @@ def parse_inserted(
     story: str, name: str, question: str, reference: str, *, nested_quotes: bool, question_overlap: float
 ) -> Spans | Rejection:
     """The reference answer must occur once, alone in the quotes of the story's only attribution."""
+    if not _attribution(name).search(story):
+        return "no_attribution"
     text, origins = _normalise(story)
     answer = _normalise(reference)[0].strip()
     start = text.find(answer)
@@ -118,11 +122,14 @@ def parse_inserted(
     return _spans(story, pairing, *quoted, question, question_overlap)
 
 
+def _attribution(name: str) -> re.Pattern[str]:
+    word, gap = f"(?<!{WORD_PART})(?:{{}})(?!{WORD_PART})", '[^"“”\n]'
+    return re.compile(f'{word.format(re.escape(name))}{gap}{{0,40}}?{word.format(VERBS)}{gap}{{0,20}}?["“]')
+
+
 def _read(story: str, name: str, question: str, nested_quotes: bool) -> tuple[list[int], Pairing]:
     """The opening quote of each attribution, and how the story's quotes pair up."""
-    word, gap = f"(?<!{WORD_PART})(?:{{}})(?!{WORD_PART})", '[^"“”\n]'
-    pattern = f'{word.format(re.escape(name))}{gap}{{0,40}}?{word.format(VERBS)}{gap}{{0,20}}?["“]'
-    openings = [match.end() - 1 for match in re.finditer(pattern, story)]
+    openings = [match.end() - 1 for match in _attribution(name).finditer(story)]
     if not nested_quotes:
         return openings, pair_flat(story)
     # A question spoken word for word has a known extent, so the quotes inside it need not balance.
