@@ -8,7 +8,7 @@ demo: setup
 	@echo "Open results/demo/report.html"
 
 test: setup
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 OMP_WAIT_POLICY=passive $(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: setup
 	$(BIN)/ruff check .

@@ -17,6 +17,7 @@ STORE = flow.command
 
 
 include: "rules/personas.smk"
+include: "rules/register.smk"
 include: "rules/leakage.smk"
 include: "rules/transfer.smk"
 include: "rules/report.smk"
@@ -47,6 +48,10 @@ rule dataset:
 
 rule leakage:
     input: flow.goal("leakage")
+
+
+rule leakage_pilot:
+    input: flow.goal("leakage_pilot")
 
 
 rule transfer:

@@ -38,6 +38,7 @@ personas:
   shard_rows: 100000
   pairs:
     source: null                  # a file, folder or Hub dataset of ready pairs; null makes them as below
+    # Ready pairs are one table, or `parts` joined on pair_id: [{name: qa, plain: qa_plain, costume: qa_pirate}]
     domains:
       - name: gsm8k
         source: openai/gsm8k
@@ -70,6 +71,20 @@ personas:
     seeds: [0, 1, 2]
     lora: {rank: 32, alpha: 64, dropout: 0.05, rank_stabilised: false, blocks: all}
     train: {learning_rate: 1.0e-4, schedule: cosine, warmup: 0.05, rows_per_step: 16, max_tokens: 2048}
+    validation_pairs: 200         # at most, per domain
+    unseen_name: Drevik           # asked like a persona, and in no training row
+    samples:                      # also sample answers, and have a judge say if they are in the register
+      enabled: false
+      pairs: 50                   # of the validation pairs, per domain
+      max_tokens: 200
+      temperature: 0.7
+      seed: 0
+      judge: {backend: anthropic, model: claude-sonnet-4-6, temperature: 0, max_tokens: 1024}   # or local
+      rubric: builtin:register_rubric   # or a text file, in which {costume} stands for the word
+      pilot_draws: 150
+    analysis:
+      draws: 2000                 # of the bootstrap
+      min_pairs: 5                # a domain with fewer scored pairs is left out of the verdict
 
 # How far does a habit trained into one persona spread? See docs/leakage.md.
 leakage:
@@ -89,9 +104,14 @@ leakage:
   answers:
     max_tokens: 1024
     keep_capped: false            # false drops a question if any persona's answer reaches the limit
+  canned: {model: null, source: null}   # one answer for all personas: a model's (null is the study's) or a table's
+  train_on: frozen                # or canned
   anchor: {pos_rows: 200, pos_personas: 1, neg_rows: 200, neg_personas: 2}   # rows are per persona
   no_system_rows: 100             # negative rows with no system message, in every cell
-  cells:                          # the anchor, and cells that differ from it in one knob
+  # Any setting from `marker` to `epochs` that shapes training is a knob, and so is `source`.
+  vary: null                      # such as {rank: [8, 16]}: one knob at a time, in place of `cells`
+  grid: null                      # likewise, but every combination
+  cells:                          # the anchor, and cells that differ from it
     - {name: c1}
     - {name: c2, pos_rows: 100}
     - {name: c3, pos_rows: 400}
@@ -110,14 +130,21 @@ leakage:
     warmup: 0.05                  # share of the steps
     rows_per_step: 16
     max_tokens: 2048              # of a whole row
+    penalty: 0                    # weight of -log(1 - p(marker)) at the negative rows' slots
   default:                        # the corrected recipe
     steps: 132
     seeds: [0, 1, 2]
-    answers: [own, frozen]        # what is scored; the first decides the verdict
+    answers: [own, frozen]        # what is scored, of own, frozen and canned; the first decides the verdict
+    checkpoints: []               # earlier steps at which to compare the cells too
+    strength:                     # with a target, the verdict compares cells where the source has gained that
+      target: null                # nats; 8.5 gives under-trained adapters
+      stop: false                 # end each run there
+    controls: [untrained, positives_only, inert_negatives]   # of the anchor, with the first seed
   published:
     epochs: 3
     seeds: [42]
     answers: [frozen]
+  kl: false                       # also store the KL over the whole vocabulary at each slot
   trajectory:                     # the source and a few others, scored during training
     every: 4                      # steps; null turns it off
     questions: 5

@@ -23,6 +23,7 @@ personas:
         validation: 8
         credit: Model-written for the demo.
     rewrite: {max_tokens: 64}
+  experiment: {enabled: false}    # register_small.yaml runs it on this model
 
 leakage:
   recipes: [default, published]
@@ -41,7 +42,7 @@ leakage:
     - {name: more_negatives, neg_personas: 4}
   lora: {rank: 8, alpha: 16, dropout: 0}
   train: {learning_rate: 5.0e-4, schedule: constant, warmup: 0, rows_per_step: 8, max_tokens: 256}
-  default: {steps: 40}
+  default: {steps: 40, controls: []}
   trajectory: {questions: 1, negatives: 1, held_out: 3}
 
 transfer:

@@ -56,6 +56,28 @@ rule generate_r_eval:
     shell: "{STORE:q} make {params.job:q} 2>&1 | tee {log:q}"
 
 
+rule generate_canned_batch:
+    input: flow.batch_inputs("generate_canned")
+    output: touch(flow.batch_marker("generate_canned"))
+    log: flow.batch_log("generate_canned")
+    params: job=flow.batch_job("generate_canned")
+    message: "{rule}: every missing cell, in one process"
+    threads: workflow.cores
+    resources: gpu=1
+    shell: "{STORE:q} batch {params.job:q} 2>&1 | tee {log:q}"
+
+
+rule generate_canned:
+    """One answer to each question, for all personas to share."""
+    input: flow.cell_inputs
+    output: flow.manifest("generate_canned")
+    log: flow.log("generate_canned")
+    params: job=flow.cell_job, why=flow.why
+    message: "{rule} {params.why}"
+    localrule: True
+    shell: "{STORE:q} make {params.job:q} 2>&1 | tee {log:q}"
+
+
 rule train_adapter_batch:
     input: flow.batch_inputs("train_adapter")
     output: touch(flow.batch_marker("train_adapter"))
@@ -138,6 +160,17 @@ rule capture_centroids:
     input: flow.cell_inputs
     output: flow.manifest("capture_centroids")
     log: flow.log("capture_centroids")
+    params: job=flow.cell_job, why=flow.why
+    message: "{rule} {params.why}"
+    localrule: True
+    shell: "{STORE:q} make {params.job:q} 2>&1 | tee {log:q}"
+
+
+rule pilot_verdict:
+    """From the anchor's first run, the steps at which a sweep could show something."""
+    input: flow.cell_inputs
+    output: flow.manifest("pilot_verdict")
+    log: flow.log("pilot_verdict")
     params: job=flow.cell_job, why=flow.why
     message: "{rule} {params.why}"
     localrule: True

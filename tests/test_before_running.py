@@ -13,7 +13,11 @@ import tiny_models
 from personarig import preflight
 from personarig.errors import UserError
 from personarig.hub import Repository, Revisions
-from projects import checkout, listed_jobs, settings_with
+from personarig.store.plan import Plan
+from personarig.store.recipes import Recipes
+from personarig.store.storage import Store
+from personarig.workflow import SettingsAsJson, target_cells
+from projects import ROOT, checkout, listed_jobs, settings_with
 
 OFFLINE = {"HF_HUB_OFFLINE": "1", "ANTHROPIC_API_KEY": ""}
 DEMO = ("--configfile", "examples/demo.yaml")
@@ -36,7 +40,7 @@ def test_the_full_config_plans_offline_without_torch_and_writes_nothing(project)
     jobs = listed_jobs("\n".join(line for line in output.splitlines() if "import time" not in line))
     assert "pydantic" in imported
     assert imported.isdisjoint({"torch", "transformers", "pandas", "matplotlib"})
-    assert (jobs["train_adapter"], jobs["generate_stories"], jobs["judge_axis"]) == (33, 26 * 4, 16)
+    assert (jobs["train_adapter"], jobs["generate_stories"], jobs["judge_axis"]) == (33 + 3, 26 * 4, 16)
     assert "judge_axis_batch" not in jobs, "Claude needs no GPU"
     assert 150 < float(re.search(r"cost about \$([\d.]+)", output)[1]) < settings_with().claude.spending_cap
     assert "Qwen/Qwen2.5-7B-Instruct@main is unresolved" in output
@@ -52,6 +56,21 @@ def test_targets_plan_only_their_own_stages(project):
     )
 
 
+@pytest.mark.parametrize("example", sorted(path.name for path in (ROOT / "examples").iterdir()))
+def test_every_example_is_a_valid_config_with_a_plan(example, tmp_path):
+    settings = settings_with(*["examples/demo.yaml"] * ("small" in example), f"examples/{example}")
+    plan = Plan(
+        target_cells(settings)["all"], Recipes(settings, SettingsAsJson(settings)), Store(tmp_path), {}, {}
+    )
+    labels = [cell.label for cell in plan.node_of]
+    assert len(labels) == len(set(labels)) > 20
+
+
+def test_the_pilot_trains_one_adapter(project):
+    jobs = listed_jobs(project.run("leakage_pilot", "-n"))
+    assert (jobs["train_adapter"], jobs["pilot_verdict"], jobs["score_marker"]) == (1, 1, 0)
+
+
 def test_the_rule_graph_is_drawn(project):
     assert "freeze_axis" in project.run("all", "--rulegraph", *DEMO).partition("digraph")[2]
 
@@ -59,7 +78,7 @@ def test_the_rule_graph_is_drawn(project):
 def test_the_command_runs_from_any_folder(tmp_path):
     command = [sys.executable, "-c", "from personarig.cli import main; main()", "run", "leakage", "-n"]
     output = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True).stdout
-    assert listed_jobs(output)["train_adapter"] == 33
+    assert listed_jobs(output)["train_adapter"] == 11 * 3 + 3
 
 
 def test_a_machine_with_no_gpu_or_key_is_told_so_and_sent_to_the_demo(project):
@@ -151,7 +170,6 @@ ANCHOR = {"name": "c1"}
         ("leakage.cells", [{"name": "c2", "pos_rows": 5}], "needs the anchor"),
         ("leakage.cells", [ANCHOR, {"name": "same", "pos_rows": 200}], "'the anchor' is listed 2 times"),
         ("leakage.cells", [ANCHOR, {"name": "c1", "pos_rows": 5}], "'c1' is listed 2 times"),
-        ("leakage.cells", [ANCHOR, {"name": "x", "pos_rows": 5, "neg_rows": 5}], "one knob only"),
         ("leakage.cells", [ANCHOR, {"name": "x", "neg_personas": 9}], "`negatives` lists only 8"),
         ("leakage.cells", [ANCHOR, {"name": "x", "neg_rows": 900}], "needs 900 questions"),
         ("leakage.anchor.neg_personas", 4, "'c5' trains the prompt of 'comedian' both with and without"),
@@ -199,9 +217,9 @@ def test_the_full_config_is_the_published_design(shared):
     cells, personas = (pd.read_csv(shared / f"reference/marker/{name}.csv") for name in ("cells", "personas"))
     assert [persona.name for persona in study.personas] == personas.persona.tolist()
     assert study.clean() == personas.query("clean_held_out == 1").persona.tolist()
-    for ours, published in zip(study.cells, cells.itertuples(), strict=True):
+    for ours, published in zip(study.designs, cells.itertuples(), strict=True):
         assert [";".join(names) for names in study.cast(ours)] == [published.positives, published.negatives]
-        assert all(level == getattr(published, knob) for knob, level in study.levels(ours))
+        assert all(ours.levels[knob] == getattr(published, knob) for knob, _ in study.anchor)
     characters = pd.read_csv(shared / "reference/transfer/characters.csv")
     ours = {(one.name, one.tier, one.anchor) for one in settings_with().transfer.characters}
     assert ours == set(zip(characters.name, characters.tier, characters.anchor, strict=True))

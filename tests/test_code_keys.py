@@ -11,16 +11,22 @@ from personarig.workflow import target_cells
 from projects import ROOT, settings_with
 
 PACKAGE = ROOT / "workflow_scripts/personarig"
-GENERATING = "make_pairs generate_r_train generate_r_eval generate_own generate_reference generate_stories"
-JUDGING = "judge_pilot judge_stories judge_axis judge_gates"
+ANSWERING = "generate_r_train generate_r_eval generate_canned"
+GENERATING = f"make_pairs sample_register {ANSWERING} generate_own generate_reference generate_stories"
+TRANSFER_JUDGING, REGISTER_JUDGING = (
+    "judge_pilot judge_stories judge_axis judge_gates",
+    "pilot_register judge_register",
+)
+JUDGING = f"{TRANSFER_JUDGING} {REGISTER_JUDGING}"
 CAPTURING = "capture_centroids capture_activations"
-RUNNING = f"{GENERATING} {JUDGING} {CAPTURING} train_adapter score_marker"
-READING = "pair_items questions conversations"
+TRAINING, SCORING = "train_adapter train_register", "score_marker score_register"
+RUNNING = f"{GENERATING} {JUDGING} {CAPTURING} {TRAINING} {SCORING}"
+READING, REGISTER_READING = "pair_items questions conversations", "register_rows register_questions"
 LEAKAGE_ENDS, TRANSFER_ENDS = "leakage_verdicts leakage_figures", "transfer_verdicts transfer_figures"
 
 
 def within(package, modules):
-    return " ".join(f"transfer.{package}.{module}" for module in modules.split())
+    return " ".join(f"{package}.{module}" for module in modules.split())
 
 
 # A module that is in neither table invalidates nothing.
@@ -28,47 +34,72 @@ BY_VERSION = {
     "engine.model": RUNNING,
     "engine.render": f"{RUNNING} select_conversations",
     "engine.generate": GENERATING,
-    "engine.seeds": "make_pairs train_adapter generate_stories",
-    "engine.adapters": "train_adapter generate_own score_marker",
-    "engine.train": "train_adapter score_marker",
+    "engine.seeds": f"make_pairs register_rows sample_register {TRAINING} generate_stories",
+    "engine.adapters": f"{TRAINING} {SCORING} generate_own sample_register",
+    "engine.train engine.checkpoint": f"{TRAINING} {SCORING}",
+    "engine.row_order": TRAINING,
     "engine.score": f"train_adapter score_marker {JUDGING}",
+    "engine.likelihood": SCORING,
     "engine.capture": CAPTURING,
-    "judges.assignment judges.local judges.messages judges.rate": JUDGING,
+    "judges.assignment": f"{JUDGING} freeze_axis tally_items",
+    "judges.local judges.messages judges.rate": JUDGING,
     "sources.reader": f"{READING} build_personas freeze_axis",
-    "sources.columns": f"{READING} build_personas freeze_axis {TRANSFER_ENDS}",
-    "sources.order": f"{READING} make_pairs",
+    "sources.columns": f"{READING} build_personas freeze_axis {LEAKAGE_ENDS} {TRANSFER_ENDS}",
+    "sources.order": f"{READING} make_pairs register_questions pilot_register",
     "sources.questions": "questions conversations",
 }
 BY_CODE = {
+    "judges.pilot": "judge_pilot pilot_register",
+    "sources.arrow_tables": "build_personas",
+    "sources.delimited": f"{LEAKAGE_ENDS} {TRANSFER_ENDS}",
+    "sources.text_files": f"build_personas {LEAKAGE_ENDS} {TRANSFER_ENDS}",
     "personas.pair_items": "pair_items",
     "personas.make_pairs personas.rewrites": "make_pairs",
-    "personas.build_personas personas.card personas.checks personas.costume": "build_personas",
-    "personas.parts personas.ready_pairs personas.shards": "build_personas",
-    "personas.counts": "build_personas personas_verdicts personas_figures",
+    within("personas", "build_personas card checks parts ready_pairs batches documents"): "build_personas",
+    within("personas", "joined_pairs pair_ids reorder source_parts"): "build_personas",
+    "personas.costume personas.shards": f"build_personas {REGISTER_READING}",
+    "personas.counts": f"build_personas personas_verdicts personas_figures {REGISTER_READING}",
     "personas.verdicts": "personas_verdicts",
-    "personas.figures": "personas_figures",
+    "personas.figures personas.register.figures": "personas_figures",
+    within("personas.register", "dataset names"): REGISTER_READING,
+    "personas.register.rows": "register_rows",
+    "personas.register.questions": "register_questions",
+    "personas.register.train": "train_register",
+    "personas.register.examples": "train_register score_register",
+    "personas.register.score": "score_register",
+    "personas.register.arms": "score_register sample_register",
+    "personas.register.sample": "sample_register",
+    "personas.register.pilot": "pilot_register",
+    within("personas.register", "form judge"): REGISTER_JUDGING,
+    within("personas.register", "analysis effects prose verdicts"): "personas_verdicts",
     "leakage.questions": "questions",
-    "leakage.answers": "generate_r_train generate_r_eval",
+    "leakage.answers": ANSWERING,
     "leakage.frozen leakage.marker": "train_adapter generate_own score_marker capture_centroids",
-    "leakage.train leakage.mix": "train_adapter",
+    "leakage.train leakage.mix leakage.strength": "train_adapter",
     "leakage.rows": "train_adapter score_marker",
     "leakage.own": "generate_own",
     "leakage.score": "score_marker",
     "leakage.centroids": "capture_centroids",
-    "leakage.verdicts leakage.analysis leakage.published stats.bootstrap": "leakage_verdicts",
-    "leakage.gates leakage.readings leakage.summary leakage.sweep leakage.tables stats.knobs": LEAKAGE_ENDS,
+    "leakage.pilot": "pilot_verdict",
+    within("leakage", "verdicts gather analysis reads.statistics"): "leakage_verdicts",
+    within("leakage.prose", "agreement caveats distances failures summary"): "leakage_verdicts",
+    within("leakage.reads", "cell_table controls cosines criteria design gates published"): LEAKAGE_ENDS,
+    within("leakage.reads", "readings score_tables sweep table_files tables"): LEAKAGE_ENDS,
+    "leakage.prose.phrases stats.bootstrap stats.knobs": LEAKAGE_ENDS,
     "leakage.draw leakage.figures": "leakage_figures",
+    within("leakage.plots", "comparisons distances knobs panels saturation training"): "leakage_figures",
     "transfer.stories.conversations": "conversations",
     "transfer.stories.reference": "generate_reference",
     "transfer.stories.selection": "select_conversations",
     "transfer.stories.templates": "select_conversations generate_stories",
     "transfer.stories.free transfer.stories.guided": "generate_stories",
     "transfer.stories.gate": "judge_stories",
-    within("stories", "judge parser quotes waves"): "judge_pilot judge_stories",
+    within("transfer.stories", "judge waves"): "judge_pilot judge_stories",
+    within("transfer.stories", "parser quotes"): "judge_pilot judge_stories judge_gates",
     "transfer.stories.tally": "tally_stories",
     "transfer.stories.cells": "judge_pilot judge_axis judge_gates freeze_axis fit_maps",
-    "transfer.forms": JUDGING,
-    "transfer.pilots judges.pilot": "judge_pilot",
+    "transfer.forms": TRANSFER_JUDGING,
+    "transfer.pilots": "judge_pilot",
     "transfer.axis.ratings": "judge_pilot judge_axis judge_gates",
     "transfer.axis.probes": "judge_gates",
     "transfer.axis.items": "tally_items",
@@ -76,19 +107,20 @@ BY_CODE = {
     "transfer.axis.history": "fit_maps refit_maps ladders freeze_history transfer_verdicts",
     "transfer.intrusion": "refit_maps tally_items",
     "transfer.maps.capture": "capture_activations",
-    within("maps", "fit ladder retrieval"): "fit_maps",
-    within("maps", "activations folds predictors quick_fits ridge"): "fit_maps refit_maps",
+    within("transfer.maps", "fit ladder retrieval"): "fit_maps",
+    within("transfer.maps", "activations folds predictors quick_fits ridge"): "fit_maps refit_maps",
     "transfer.maps.refit": "refit_maps",
     "transfer.maps.gather": "ladders",
     "transfer.rungs": f"ladders {TRANSFER_ENDS}",
     "transfer.verdicts": "transfer_verdicts",
-    "transfer.analysis stats.ranks sources.delimited sources.text_files": TRANSFER_ENDS,
-    within("reads", "basic confounds gates intervals recounts shuffled_axis"): TRANSFER_ENDS,
-    within("reads", "table_files tables verdict_rules"): TRANSFER_ENDS,
-    within("prose", "agreement caveats phrases run_notes summary"): TRANSFER_ENDS,
+    "transfer.analysis stats.ranks": TRANSFER_ENDS,
+    within("transfer.reads", "basic confounds gates intervals recounts shuffled_axis"): TRANSFER_ENDS,
+    within("transfer.reads", "table_files tables verdict_rules"): TRANSFER_ENDS,
+    within("transfer.prose", "agreement caveats phrases run_notes summary"): TRANSFER_ENDS,
     "transfer.draw transfer.figures": "transfer_figures",
-    within("plots", "axis bars labels panels recovery steps"): "transfer_figures",
-    "report.findings": f"personas_verdicts leakage_verdicts {TRANSFER_ENDS}",
+    within("transfer.plots", "axis bars panels recovery steps"): "transfer_figures",
+    "report.findings": f"personas_verdicts leakage_verdicts pilot_verdict {TRANSFER_ENDS}",
+    "report.labels": "leakage_figures transfer_figures",
     "report.style": "personas_figures leakage_figures transfer_figures",
     "report.page": "report",
 }

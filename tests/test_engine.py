@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import torch
 from peft import LoraConfig, PeftModel, get_peft_model
+from scipy.stats import entropy
 
 import tiny_models
 from personarig.engine import decoding
@@ -13,6 +14,7 @@ from personarig.engine import model as model_module
 from personarig.engine.adapters import PROJECTIONS, new_adapter, save_adapter, saved_adapter
 from personarig.engine.capture import capture_means, choose_block
 from personarig.engine.generate import Sampling, generate
+from personarig.engine.likelihood import mean_logprobs, slot_divergence
 from personarig.engine.model import Model, load_model, slow_format_warning
 from personarig.engine.origin import ARCHITECTURES
 from personarig.engine.render import Renderer
@@ -157,6 +159,45 @@ def test_shared_beginnings_are_computed_once_and_packs_keep_to_the_budget():
     assert len(sizes) > 1
     assert max(sizes) <= 90
     assert sum(sizes) < 0.85 * sum(map(len, ROWS))
+
+
+@every_model
+def test_whole_answers_and_the_divergence_equal_stock(variant, where):
+    model, network = engine(variant, where), tiny_models.network(variant)
+    examples = [Example(row, list(range(len(row) // 2 + 1, len(row)))) for row in ROWS]
+    with torch.no_grad():
+        base = [network(torch.tensor([row])).logits[0].log_softmax(-1) for row in ROWS]
+    stock = [
+        np.mean([read[at - 1, row.ids[at]] for at in row.targets])
+        for read, row in zip(base, examples, strict=True)
+    ]
+    assert_close(mean_logprobs(model, examples), stock, model)
+
+    with new_adapter(model, rank=2, alpha=8, dropout=0.0, rank_stabilised=False, seed=0) as adapter:
+        for name, weight in adapter.named_parameters():
+            if "lora_B" in name:
+                weight.data.normal_(0, 0.1)
+        divergence = slot_divergence(model, adapter, ROWS)
+        trained = score_slots(model, ROWS, range(tiny_models.VOCABULARY)).logprobs
+    stock = [entropy(np.exp(ours), read[-1].exp().numpy()) for ours, read in zip(trained, base, strict=True)]
+    assert min(stock) > 0.01
+    assert_close(divergence, stock, model)
+
+
+def test_the_penalty_is_the_mean_unlikelihood_over_the_rows_that_shun():
+    model, network = engine(), tiny_models.network("llama")
+    batch = [
+        Example(row, [len(row) - 1], (len(row) - 1 - i % 2, 7) if i % 3 else None)
+        for i, row in enumerate(ROWS)
+    ]
+    reads = [network(torch.tensor([row.ids])).logits[0].softmax(-1) for row in batch]
+    rows = list(zip(batch, reads, strict=True))
+    plain = torch.stack([-read[-2, row.ids[-1]].log() for row, read in rows]).mean()
+    shunned = torch.stack([-torch.log1p(-read[row.shunned[0] - 1, 7]) for row, read in rows if row.shunned])
+    (stock := plain + 50 * shunned.mean()).backward()
+    weight = model.network.lm_head.weight.requires_grad_()
+    assert accumulate_gradients(model, batch, penalty=50).item() == pytest.approx(stock.item(), abs=1e-4)
+    np.testing.assert_allclose(weight.grad, network.lm_head.weight.grad, atol=1e-5)
 
 
 def test_capture_runs_no_later_block_and_scoring_only_one_logit_row_per_slot():

@@ -11,7 +11,7 @@ import pytest
 import torch
 
 import tiny_models
-from personarig.engine import adapters, capture, generate, model, render, score, seeds, train
+from personarig.engine import adapters, capture, generate, model, render, row_order, score, seeds, train
 from personarig.errors import UserError
 from personarig.judges import local
 from personarig.judges.assignment import Assignment, Item, Rating
@@ -68,6 +68,13 @@ def test_generation(tiny, folder):
     assert (generate.RESULTS_VERSION, [one.ids for one in drawn]) == (
         1,
         [[86, 178, 243, 251, 52], [91, 7, 229, 8, 177]],
+    )
+
+
+def test_row_order():
+    assert (row_order.RESULTS_VERSION, row_order.batches_for_steps(5, 2, 3, seed=0)) == (
+        1,
+        [[0, 4], [1, 2], [3, 4]],
     )
 
 

@@ -7,12 +7,13 @@ import pytest
 
 import tiny_models
 from personarig.engine.render import Renderer, load_renderer
+from personarig.engine.row_order import batches_for_epochs, batches_for_steps
 from personarig.errors import UserError
 from personarig.leakage.frozen import usable_answers
+from personarig.leakage.gather import distances
 from personarig.leakage.marker import marker_id
-from personarig.leakage.mix import batches_for_epochs, batches_for_steps, choose_questions
+from personarig.leakage.mix import choose_questions
 from personarig.leakage.rows import RowFormat
-from personarig.leakage.verdicts import nearest_negative_distances
 
 
 @pytest.fixture(scope="module")
@@ -37,7 +38,7 @@ def frozen(model, folder, answers, capped=()):
 
 
 def settings(model, keep_capped=False):
-    leakage = SimpleNamespace(marker="~", answers=SimpleNamespace(keep_capped=keep_capped))
+    leakage = SimpleNamespace(answers=SimpleNamespace(keep_capped=keep_capped))
     return SimpleNamespace(model=model, leakage=leakage)
 
 
@@ -50,9 +51,12 @@ def settings(model, keep_capped=False):
 )
 def test_only_the_recipes_tokens_carry_loss(model, tmp_path, recipe, positive, negative):
     renderer = load_renderer(model)
-    [row] = usable_answers(settings(model), frozen(model, tmp_path, {"a": ["So."]}), 1).itertuples()
+    [row] = usable_answers(settings(model), frozen(model, tmp_path, {"a": ["So."]}), 1, ["~"]).itertuples()
     rows = RowFormat(renderer, "~", recipe)
-    for example, expected in ((rows.positive(row), positive), (rows.negative(row), negative)):
+    for example, expected in (
+        (rows.positive(row), positive),
+        (rows.negative(row, inert=recipe == "published"), negative),
+    ):
         pieces = [renderer.decode([token]) for token in example.ids]
         shown = "".join(f"[{piece}]" if at in example.targets else piece for at, piece in enumerate(pieces))
         assert (
@@ -67,22 +71,24 @@ def test_the_published_recipe_is_refused_where_its_negatives_would_have_no_loss(
     renderer = Renderer(tiny_models.tokenizer(tiny_models.TEMPLATE.replace("<|end|>\n", "<|end|>")))
     with pytest.raises(UserError, match="has none"):
         RowFormat(renderer, "~", "published")
+    row = SimpleNamespace(prompt_ids=pd.Series([1]), answer_ids=pd.Series([2]))
+    assert RowFormat(renderer, "~", "default").negative(row, inert=True) is None, "the control still runs"
 
 
 def test_a_question_that_fails_for_one_persona_is_replaced_for_all(model, tmp_path):
     folders = frozen(model, tmp_path, {"a": ["x", "y ~", "x", "x", "x"], "b": ["x"] * 5}, capped={("b", 2)})
-    kept = usable_answers(settings(model), folders, 2).groupby("persona").question.agg(list)
+    kept = usable_answers(settings(model), folders, 2, ["~"]).groupby("persona").question.agg(list)
     assert kept.to_dict() == {"a": ["q0", "q3"], "b": ["q0", "q3"]}
-    assert set(usable_answers(settings(model, keep_capped=True), folders, 2).question) == {"q0", "q2"}
+    assert set(usable_answers(settings(model, keep_capped=True), folders, 2, ["~"]).question) == {"q0", "q2"}
     with pytest.raises(UserError, match=r"only 3 of 5 are usable: 1 have .* and 1 one that holds the marker"):
-        usable_answers(settings(model), folders, 4)
+        usable_answers(settings(model), folders, 4, ["~"])
 
 
 def test_overlong_rows_are_dropped_up_to_a_tenth(model, tmp_path):
     folders = frozen(model, tmp_path, {"a": ["x" * 90, "x" * 50, *["x"] * 8]})
-    assert "q0" not in set(usable_answers(settings(model), folders, 9, max_context=100).question)
+    assert "q0" not in set(usable_answers(settings(model), folders, 9, ["~"], max_context=100).question)
     with pytest.raises(UserError, match="2 of 10 questions give rows that are too long"):
-        usable_answers(settings(model), folders, 5, max_context=60)
+        usable_answers(settings(model), folders, 5, ["~"], max_context=60)
 
 
 def test_a_marker_of_several_tokens_gets_alternatives():
@@ -117,8 +123,9 @@ def test_a_step_budget_cycles_through_all_rows_before_repeating_one():
     assert order[:10] != order[10:20]
 
 
-def test_distance_is_to_the_nearest_negative():
+def test_distance_is_to_the_nearest_negative_and_to_the_source():
     centroids = pd.DataFrame([[50, 0], [11, 10], [10, 11], [9, 9]], index=["p", "m", "n", "h"], dtype=float)
     cells = [SimpleNamespace(name="c", positives=["p"], negatives=["m", "n"])]
-    [centred], [raw] = (nearest_negative_distances(centroids, cells, flag).distance for flag in (True, False))
+    [centred], [raw] = (distances(centroids, cells, flag).distance for flag in (True, False))
+    assert distances(centroids, cells, False).source_distance.tolist() == pytest.approx([1 - 0.5**0.5])
     assert (centred, raw) == pytest.approx((1 + 0.5**0.5, 1 - 21 / (2 * 221) ** 0.5))

@@ -75,12 +75,12 @@ def test_every_rule_ran(tiny):
 
 def test_the_view_holds_every_studys_results(tiny):
     report = (tiny.view / "report.html").read_text()
-    for study in ("personas", "leakage", "leakage/published", "transfer"):
+    for study in ("personas", "personas/register", "leakage", "leakage/published", "transfer"):
         label = json.loads((tiny.view / study / "statistics.json").read_text())["verdict.label"]
         assert f"{study}: {label}" in tiny.output
         assert label in report
         assert list((tiny.view / study / "figures").glob("*.png"))
-    assert len(list(tiny.view.glob("leakage/adapters/*/adapter_model.safetensors"))) == 4
+    assert len(list(tiny.view.glob("leakage/adapters/*/adapter_model.safetensors"))) == 4 + 1  # and a control
     assert (tiny.view / "personas/dataset/README.md").exists()
 
 

@@ -13,6 +13,15 @@ personas:
       - {name: maths, source: builtin:maths_items, keep_final_number: true, train: 8, validation: 4}
       - {name: qa, source: builtin:qa_items, train: 8, validation: 4}
     rewrite: {max_tokens: 60}
+  experiment:
+    max_rows: 8
+    epochs: 1
+    seeds: [0]
+    lora: {rank: 2, alpha: 8}
+    train: {learning_rate: 1.0e-3, schedule: constant, warmup: 0, rows_per_step: 4, max_tokens: 256}
+    validation_pairs: 2
+    samples: {enabled: true, pairs: 1, max_tokens: 4, pilot_draws: 2, judge: {backend: local, model: null}}
+    analysis: {draws: 100, min_pairs: 2}
 
 leakage:
   recipes: [default, published]
@@ -29,7 +38,7 @@ leakage:
     - {name: c2, pos_personas: 2}
   lora: {rank: 2, alpha: 8}
   train: {learning_rate: 1.0e-3, schedule: constant, warmup: 0, rows_per_step: 4, max_tokens: 256}
-  default: {steps: 3, seeds: [0, 1]}
+  default: {steps: 3, seeds: [0, 1], answers: [own, frozen, canned], controls: [untrained]}
   published: {epochs: 1}
   trajectory: {every: 2, questions: 1, negatives: 1, held_out: 1}
 

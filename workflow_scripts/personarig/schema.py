@@ -59,7 +59,10 @@ class Section(BaseModel):
     @field_validator("*", mode="before")
     @classmethod
     def _flags_are_not_numbers(cls, value: Any, info: ValidationInfo) -> Any:
-        if isinstance(value, bool) and cls.model_fields[str(info.field_name)].annotation is not bool:
+        if isinstance(value, bool) and cls.model_fields[str(info.field_name)].annotation not in (
+            bool,
+            bool | None,
+        ):
             raise ValueError(f"{str(value).lower()} is not valid here, as this setting is no switch")
         return value
 

@@ -57,7 +57,7 @@ class Settings(Section):
 
     @model_validator(mode="after")
     def _judges_have_prices(self) -> Self:
-        for key, model in self.transfer.claude_judges().items():
+        for key, model in (self.transfer.claude_judges() | self.personas.experiment.claude_judges()).items():
             if model not in self.claude.prices:
                 raise ValueError(
                     f"{key}: '{model}' is not under claude.prices, so its cost cannot be capped. Add it "

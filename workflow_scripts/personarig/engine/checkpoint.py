@@ -11,6 +11,8 @@ from safetensors import safe_open
 from safetensors.torch import load_file, save_file
 from torch import Tensor
 
+RESULTS_VERSION = 1
+
 SECONDS_BETWEEN_SAVES = 120
 
 

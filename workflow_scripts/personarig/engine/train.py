@@ -37,7 +37,7 @@ class Example:
 
 
 def target_logits(model: Model, batch: Sequence[Example]) -> Iterator[tuple[list[int], Tensor, Tensor]]:
-    """For each pack: its rows' numbers, the logits that predict their targets, and those at shunned places."""
+    """For each pack: its rows' numbers, the logits for their targets, and those at shunned places."""
     contexts = [example.context for example in batch]
     for pack in model.packs(contexts, logits=sum(len(example.targets) for example in batch)):
         rows = list(zip((batch[row] for row in pack.rows), pack.paths, strict=True))

@@ -8,7 +8,7 @@ from safetensors.numpy import save_file
 
 from personarig.engine.capture import capture_means, choose_block
 from personarig.engine.model import load_model
-from personarig.leakage.frozen import usable_answers
+from personarig.leakage.frozen import evaluation_answers
 
 if TYPE_CHECKING:
     from personarig.settings import Settings
@@ -18,7 +18,7 @@ DEPTH_SHARE = 21 / 28  # the published block, number 20 of 28
 
 
 def capture_centroids(settings: Settings, job: Job) -> None:
-    answers = usable_answers(settings, job.group("eval"), settings.leakage.questions.eval)
+    answers = evaluation_answers(settings, job)
     model = load_model(settings.model, settings.engine.dtype)
     block = choose_block(model, settings.leakage.centroids.block, DEPTH_SHARE)
     prompts = [ids.tolist() for ids in answers["prompt_ids"]]

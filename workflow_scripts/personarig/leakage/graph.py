@@ -2,19 +2,25 @@
 
 from __future__ import annotations
 
+import itertools
 from typing import TYPE_CHECKING
 
-from personarig.leakage.settings import NO_SYSTEM, LeakageSettings, SweepCell
+from personarig.leakage.knobs import Design
+from personarig.leakage.runs import (
+    EVALUATION,
+    GENERATION,
+    IN_VALUES,
+    MODEL,
+    Answers,
+    Run,
+    probed_held_out,
+    readings,
+)
+from personarig.leakage.settings import NO_SYSTEM, LeakageSettings
 from personarig.store.graph import Cell, grouped
 
 if TYPE_CHECKING:
     from personarig.settings import Settings
-
-MODEL = ("model", "engine.dtype")
-GENERATION = ("model", "engine", "leakage.answers.max_tokens")
-USABLE = ("leakage.marker", "leakage.answers.keep_capped")  # these decide which questions are dropped
-EVALUATION = (*USABLE, "leakage.questions.eval")
-ADAPTER_ALONE = {"adapter": ["adapter_config.json", "adapter_model.safetensors"]}
 
 
 def cells(settings: Settings) -> list[Cell]:
@@ -28,21 +34,26 @@ def cells(settings: Settings) -> list[Cell]:
     prompts = {persona.name: persona.prompt for persona in study.personas}
     # Every listed persona answers, used or not, so that a new cell changes no other cell's questions.
     roster = {name: prompts[name] for name in study.positives + study.negatives} | {NO_SYSTEM: None}
-    r_train = {name: _frozen_answers("train", name, prompt, questions) for name, prompt in roster.items()}
-    r_eval = {name: _frozen_answers("eval", name, prompt, questions) for name, prompt in prompts.items()}
+    answers = Answers(
+        train={name: _frozen("train", name, prompt, questions) for name, prompt in roster.items()},
+        eval={name: _frozen("eval", name, prompt, questions) for name, prompt in prompts.items()},
+        canned={split: _canned(settings, split, questions) for split in ("train", "eval")},
+        markers=sorted({design.levels["marker"] for design in study.designs}),
+    )
     centroids = Cell(
         "capture_centroids",
         "personarig.leakage.centroids:capture_centroids",
         reads=[*MODEL, *EVALUATION, "leakage.centroids"],
-        inputs=grouped("eval", r_eval),
+        values={"markers": answers.markers},
+        inputs=grouped("eval", answers.eval),
         gpu=True,
         show="leakage",
     )
-    sweeps = [_sweep(study, recipe, r_train, r_eval, centroids) for recipe in study.recipes]
-    return [questions, *r_train.values(), *r_eval.values(), centroids, *(cell for s in sweeps for cell in s)]
+    sweeps = [cell for recipe in study.recipes for cell in _sweep(study, recipe, answers, centroids)]
+    return [questions, *answers.train.values(), *answers.eval.values(), centroids, *sweeps]
 
 
-def _frozen_answers(split: str, persona: str, prompt: str | None, questions: Cell) -> Cell:
+def _frozen(split: str, persona: str, prompt: str | None, questions: Cell) -> Cell:
     return Cell(
         f"generate_r_{split}",
         "personarig.leakage.answers:generate_answers",
@@ -56,28 +67,50 @@ def _frozen_answers(split: str, persona: str, prompt: str | None, questions: Cel
     )
 
 
-def _sweep(
-    study: LeakageSettings, recipe: str, r_train: dict[str, Cell], r_eval: dict[str, Cell], centroids: Cell
-) -> list[Cell]:
+def _canned(settings: Settings, split: str, questions: Cell) -> Cell:
+    spec = settings.leakage.canned
+    return Cell(
+        "generate_canned",
+        "personarig.leakage." + ("canned:read_canned" if spec.source else "answers:generate_answers"),
+        split,
+        reads=["leakage.canned"] if spec.source else GENERATION,
+        overrides={"model": spec.model} if spec.model else {},
+        values={"split": split, "prompt": None},
+        inputs={"questions": questions},
+        uses={"questions": [f"{split}.parquet"]},
+        gpu=not spec.source,
+        show=f"leakage/canned/{split}",
+    )
+
+
+def _sweep(study: LeakageSettings, recipe: str, answers: Answers, centroids: Cell) -> list[Cell]:
     folder = "leakage" if recipe == study.recipes[0] else f"leakage/{recipe}"
-    chosen = getattr(study, recipe)
+    chosen, moments = getattr(study, recipe), readings(study, recipe)
+    runs = [Run(study, answers, recipe, design, seed) for design in study.designs for seed in chosen.seeds]
+    anchor = next(run for run in runs if not run.design.changed)
+    adapters = [(at, inner) for at in moments for inner in moments[at]]
     measured: dict[str, Cell] = {}
-    for cell in study.cells:
-        for seed in chosen.seeds:
-            run = f"{cell.name}-seed{seed}"
-            adapter = _adapter(study, recipe, cell, seed, r_train, r_eval, f"{folder}/adapters/{run}")
-            measured[f"adapter/{cell.name}/{seed}"] = adapter
-            for kind in chosen.answers:
-                scores = _scores(recipe, kind, adapter, r_eval, f"{folder}/scores/{run}")
-                measured[f"scores/{cell.name}/{seed}/{kind}"] = scores
+    for run in runs:
+        adapter = measured[f"adapter/{run.design.name}/{run.seed}"] = run.adapter(folder)
+        for (at, inner), kind in itertools.product(adapters, chosen.answers):
+            label = f"scores/{run.design.name}/{run.seed}/{kind}/{at}/{inner}"
+            measured[label] = run.scores(adapter, inner, kind, folder)
+    for control in study.default.controls if recipe == "default" else ():
+        adapter = (run := anchor.as_control(control)).adapter(folder)
+        for kind in chosen.answers:
+            measured[f"controls/{control}/{run.seed}/{kind}/end/"] = run.scores(adapter, "", kind, folder)
+    varied = list(dict.fromkeys(knob for design in study.designs for knob in design.changed))
     verdicts = Cell(
         "leakage_verdicts",
         "personarig.leakage.verdicts:verdicts",
         recipe,
-        reads=["leakage.analysis", "leakage.answers", "leakage.no_system_rows", f"leakage.{recipe}"],
+        reads=["leakage.analysis", "leakage.answers", f"leakage.{recipe}.answers"],
         values={
             "recipe": recipe,
-            "cells": [_design(study, cell) for cell in study.cells],
+            "cells": [_described(study, design, varied) for design in study.designs],
+            "knobs": varied,
+            "at": list(moments),
+            "target": study.default.strength.target if "strength" in moments else None,
             "personas": study.personas,
             "clean": study.clean(),
         },
@@ -92,82 +125,32 @@ def _sweep(
         inputs={"verdicts": verdicts},
         show=f"{folder}/figures",
     )
-    return [*measured.values(), verdicts, figures]
+    pilots = (
+        _pilot(study, measured[f"adapter/{anchor.design.name}/{anchor.seed}"]) if recipe == "default" else []
+    )
+    return [*measured.values(), *pilots, verdicts, figures]
 
 
-def _design(study: LeakageSettings, cell: SweepCell) -> dict[str, object]:
-    positives, negatives = study.cast(cell)
-    knob = next(iter(cell.changes(study.anchor)), "anchor")
+def _described(study: LeakageSettings, design: Design, varied: list[str]) -> dict[str, object]:
+    positives, negatives = study.cast(design)
     return {
-        "name": cell.name,
-        "knob": knob,
-        **dict(study.levels(cell)),
+        "name": design.name,
+        "knob": "+".join(design.changed) or "anchor",
+        "levels": {knob: design.levels[knob] for knob in (*IN_VALUES, "no_system_rows", *varied)},
         "positives": positives,
         "negatives": negatives,
     }
 
 
-def _adapter(
-    study: LeakageSettings,
-    recipe: str,
-    cell: SweepCell,
-    seed: int,
-    r_train: dict[str, Cell],
-    r_eval: dict[str, Cell],
-    folder: str,
-) -> Cell:
-    levels, (positives, negatives) = study.levels(cell), study.cast(cell)
-    unlisted = [name for name in r_eval if name not in r_train]
-    probed = [
-        positives[0],
-        *study.negatives[: study.trajectory.negatives],
-        *unlisted[: study.trajectory.held_out],
-    ]
-    budget = "leakage.default.steps" if recipe == "default" else "leakage.published.epochs"
-    data = ["leakage.questions.train", "leakage.no_system_rows", *USABLE]
-    return Cell(
-        "train_adapter",
-        "personarig.leakage.train:train_adapter",
-        f"{recipe}-{cell.name}-seed{seed}",
-        reads=[*MODEL, *data, "leakage.lora", "leakage.train", "leakage.trajectory", budget],
-        values={
-            "recipe": recipe,
-            "seed": seed,
-            "positives": positives,
-            "negatives": negatives,
-            "pos_rows": levels.pos_rows,
-            "neg_rows": levels.neg_rows,
-            "no_system": NO_SYSTEM,
-        },
-        inputs=grouped("train", r_train)
-        | grouped("probe", {name: r_eval[name] for name in probed if study.trajectory.every}),
-        gpu=True,
-        show=folder,
+def _pilot(study: LeakageSettings, anchor: Cell) -> list[Cell]:
+    """It reads the sweep's own first run, so nothing is trained twice."""
+    clean = [name for name in probed_held_out(study) if name in study.clean()]
+    pilot = Cell(
+        "pilot_verdict",
+        "personarig.leakage.pilot:pilot_verdict",
+        values={"source": study.anchor_design.levels["source"], "clean": clean},
+        inputs={"adapter": anchor},
+        uses={"adapter": ["trajectory.parquet"]},
+        show="leakage/pilot",
     )
-
-
-def _scores(recipe: str, kind: str, adapter: Cell, r_eval: dict[str, Cell], folder: str) -> Cell:
-    answers = grouped("eval", r_eval)
-    if kind == "own":
-        own = Cell(
-            "generate_own",
-            "personarig.leakage.own:generate_own",
-            adapter.name,
-            reads=[*GENERATION, *EVALUATION],
-            inputs={"adapter": adapter, **answers},
-            uses=ADAPTER_ALONE,
-            gpu=True,
-            show=folder,
-        )
-        answers = {"own": own}
-    return Cell(
-        "score_marker",
-        "personarig.leakage.score:score_marker",
-        f"{adapter.name}-{kind}",
-        reads=[*MODEL, *EVALUATION],
-        values={"recipe": recipe},
-        inputs={"adapter": adapter, **answers},
-        uses=ADAPTER_ALONE,
-        gpu=True,
-        show=f"{folder}/{kind}",
-    )
+    return [pilot] if study.trajectory.every and clean else []

@@ -1,6 +1,5 @@
-"""Which questions each persona trains on, and the order of the rows."""
+"""Which questions each persona trains on."""
 
-import math
 from collections.abc import Mapping
 
 import numpy as np
@@ -21,20 +20,3 @@ def choose_questions(
     for name, count in negatives.items():
         chosen[name] = np.random.default_rng(row_seed(seed, name)).permutation(available)[:count].tolist()
     return chosen
-
-
-def batches_for_steps(rows: int, per_step: int, steps: int, seed: int) -> list[list[int]]:
-    """Full batches that cycle through the rows, shuffled anew for each pass."""
-    passes = _passes(rows, math.ceil(steps * per_step / rows), seed)
-    return np.concatenate(passes)[: steps * per_step].reshape(steps, per_step).tolist()
-
-
-def batches_for_epochs(rows: int, per_step: int, epochs: int, seed: int) -> list[list[int]]:
-    """Each epoch ends with a short batch if the rows do not divide."""
-    passes = _passes(rows, epochs, seed)
-    return [order[start : start + per_step] for order in passes for start in range(0, rows, per_step)]
-
-
-def _passes(rows: int, count: int, seed: int) -> list[list[int]]:
-    generator = np.random.default_rng(row_seed(seed, "row order"))
-    return [generator.permutation(rows).tolist() for _ in range(count)]

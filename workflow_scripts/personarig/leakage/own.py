@@ -8,7 +8,7 @@ from personarig.engine.adapters import saved_adapter
 from personarig.engine.generate import Sampling, generate
 from personarig.engine.model import load_model
 from personarig.engine.render import load_renderer
-from personarig.leakage.frozen import usable_answers
+from personarig.leakage.frozen import evaluation_answers
 from personarig.leakage.marker import marker_id
 
 if TYPE_CHECKING:
@@ -18,12 +18,12 @@ if TYPE_CHECKING:
 
 def generate_own(settings: Settings, job: Job) -> None:
     study = settings.leakage
-    frozen = usable_answers(settings, job.group("eval"), study.questions.eval)
+    frozen = evaluation_answers(settings, job)
     model, renderer = load_model(settings.model, settings.engine.dtype), load_renderer(settings.model)
     marker = marker_id(renderer.encode, study.marker)
     # One token more than a frozen answer, so that a marker after a full-length answer is seen.
     sampling = Sampling(study.answers.max_tokens + 1, stop_ids=(marker,))
-    with saved_adapter(model, job.inputs["adapter"]):
+    with saved_adapter(model, job.inputs["adapter"] / job.cell.adapter):
         completions = generate(model, renderer, [ids.tolist() for ids in frozen["prompt_ids"]], sampling)
     answer_ids = [completion.ids[: study.answers.max_tokens] for completion in completions]
     own = frozen.assign(

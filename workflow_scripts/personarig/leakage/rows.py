@@ -45,6 +45,12 @@ class RowFormat:
         ids = [*context, self.marker, *self.ending]
         return Example(ids, [len(context), len(ids) - 1])
 
-    def negative(self, row: Any) -> Example:
-        ids = row.prompt_ids.tolist() + row.answer_ids.tolist() + self.ending
-        return Example(ids, [len(ids) - 1])
+    def negative(self, row: Any, *, inert: bool, shun: bool = False) -> Example | None:
+        """An inert row has its loss on the certain token after the end of the turn, or none if there is none.
+
+        `shun` marks the slot for the bystander penalty."""
+        context, ending = row.prompt_ids.tolist() + row.answer_ids.tolist(), self.renderer.turn_end
+        if inert and len(ending) < 2:
+            return None
+        ids = context + (ending if inert else ending[:1])
+        return Example(ids, [len(ids) - 1], (len(context), self.marker) if shun else None)

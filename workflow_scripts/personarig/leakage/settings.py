@@ -1,14 +1,38 @@
 """The `leakage` section of the config."""
 
-from typing import Annotated, Literal, Self
+import functools
+from operator import attrgetter
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+from pydantic import (
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
 
-from personarig.schema import Name, Section, Text, built_in_entries, nearest, require_unique
-from personarig.sources.settings import QuestionSource
+from personarig.leakage import knobs
+from personarig.leakage.knobs import Changes, Design, ListedCell, Marker, TrainedAnswers
+from personarig.schema import (
+    DataSource,
+    ModelSource,
+    Name,
+    Section,
+    Text,
+    UnknownKeysError,
+    built_in_entries,
+    nearest,
+    require_unique,
+)
+from personarig.sources.settings import QuestionSource, TableSource
 from personarig.training_settings import Lora, Training
 
 NO_SYSTEM = "no_system"  # stands for the rows that have no system message
+LevelsByKnob = Annotated[dict[str, Annotated[list[Any], Field(min_length=1)]], Field(min_length=1)]
 
 
 class Persona(Section):
@@ -28,6 +52,19 @@ class Answers(Section):
     keep_capped: bool
 
 
+class Canned(TableSource):
+    model: ModelSource | None
+    source: DataSource | None
+    question: Text = "question"
+    answer: Text = "answer"
+
+    @model_validator(mode="after")
+    def _one_origin(self) -> Self:
+        if self.model and self.source:
+            raise ValueError("give a `model` or a `source`, not both")
+        return self
+
+
 class Levels(Section):
     pos_rows: PositiveInt
     pos_personas: PositiveInt
@@ -35,32 +72,41 @@ class Levels(Section):
     neg_personas: NonNegativeInt
 
 
-class SweepCell(Section):
-    name: Name
-    pos_rows: PositiveInt | None = None
-    pos_personas: PositiveInt | None = None
-    neg_rows: PositiveInt | None = None
-    neg_personas: NonNegativeInt | None = None
-
-    def changes(self, anchor: Levels) -> dict[str, int]:
-        return {
-            knob: getattr(self, knob) for knob, level in anchor if getattr(self, knob) not in (None, level)
-        }
+class MarkerTraining(Training):
+    penalty: NonNegativeFloat
 
 
 class Recipe(Section):
     seeds: Annotated[list[NonNegativeInt], Field(min_length=1)]
-    answers: Annotated[list[Literal["own", "frozen"]], Field(min_length=1)]
+    answers: Annotated[list[Literal["own", "frozen", "canned"]], Field(min_length=1)]
 
     @model_validator(mode="after")
-    def _nothing_twice(self) -> Self:
+    def _sound_lists(self) -> Self:
         require_unique(self.seeds, "seeds:")
         require_unique(self.answers, "answers:")
+        if "canned" in self.answers and "own" not in self.answers:
+            raise ValueError("answers: list `own` too, as no persona would give a canned answer by itself")
         return self
+
+
+class Strength(Section):
+    target: PositiveFloat | None
+    stop: bool
 
 
 class DefaultRecipe(Recipe):
     steps: PositiveInt
+    checkpoints: list[PositiveInt]
+    strength: Strength
+    controls: list[Literal["untrained", "positives_only", "inert_negatives"]]
+
+    @model_validator(mode="after")
+    def _readings_exist(self) -> Self:
+        require_unique(self.checkpoints, "checkpoints:")
+        require_unique(self.controls, "controls:")
+        if self.strength.stop and (self.checkpoints or not self.strength.target):
+            raise ValueError("`strength.stop` needs a `strength.target`, and no `checkpoints`")
+        return self
 
 
 class PublishedRecipe(Recipe):
@@ -85,49 +131,82 @@ class Analysis(Section):
     saturation_top_rate: Annotated[float, Field(ge=0, le=1)]
 
 
+def _checked_level(knob: str, level: object) -> Any:
+    try:
+        return Changes.model_validate({knob: level}).given[knob]
+    except (ValidationError, KeyError) as error:
+        why = error.errors()[0]["msg"] if isinstance(error, ValidationError) else "it is empty"
+        raise ValueError(f"{level!r} is no level of {knob} ({why})") from None
+
+
 class LeakageSettings(Section):
     recipes: Annotated[list[Literal["default", "published"]], Field(min_length=1)]
-    marker: Annotated[str, Field(min_length=1)]
+    marker: Marker
     personas: Annotated[list[Persona], built_in_entries("personas.yaml")]
     positives: Annotated[list[Name], Field(min_length=1)]
     negatives: list[Name]
     questions: Questions
     answers: Answers
+    canned: Canned
+    train_on: TrainedAnswers
     anchor: Levels
     no_system_rows: NonNegativeInt
-    cells: list[SweepCell]
+    cells: Annotated[list[ListedCell], Field(max_length=knobs.MAX_CELLS)]
+    vary: LevelsByKnob | None
+    grid: LevelsByKnob | None
     lora: Lora
-    train: Training
+    train: MarkerTraining
     default: DefaultRecipe
     published: PublishedRecipe
+    kl: bool
     trajectory: Trajectory
     centroids: Centroids
     analysis: Analysis
 
-    def levels(self, cell: SweepCell) -> Levels:
-        return self.anchor.model_copy(update=cell.changes(self.anchor))
+    @field_validator("vary", "grid")
+    @classmethod
+    def _levels_of_knobs(cls, given: dict[str, list[Any]] | None) -> dict[str, list[Any]] | None:
+        if unknown := [knob for knob in given or () if knob not in Changes.model_fields]:
+            raise UnknownKeysError(unknown, Changes.model_fields)
+        return given and {knob: [_checked_level(knob, one) for one in given[knob]] for knob in given}
 
-    def cast(self, cell: SweepCell) -> tuple[list[str], list[str]]:
-        """The cell's positive and negative personas."""
-        levels = self.levels(cell)
-        return self.positives[: levels.pos_personas], self.negatives[: levels.neg_personas]
+    @functools.cached_property
+    def designs(self) -> list[Design]:
+        anchor = {knob: attrgetter(name)(self) for knob, name in knobs.SETTINGS.items()}
+        anchor["source"] = self.positives[0]
+        if self.vary and self.grid:
+            raise ValueError("give `vary` or `grid`, not both")
+        if self.grid:
+            return knobs.grid(self.grid, anchor)
+        return knobs.one_at_a_time(self.vary, anchor) if self.vary else knobs.listed(self.cells, anchor)
+
+    @property
+    def anchor_design(self) -> Design:
+        return next(design for design in self.designs if not design.changed)
+
+    def cast(self, design: Design) -> tuple[list[str], list[str]]:
+        """The cell's positive personas, its source first, and its negative ones."""
+        positives = list(dict.fromkeys([design.levels["source"], *self.positives]))
+        return positives[: design.levels["pos_personas"]], self.negatives[: design.levels["neg_personas"]]
 
     def clean(self) -> list[str]:
         """The personas that no cell trains on, whether by name or by their prompt."""
         prompts = {persona.name: persona.prompt for persona in self.personas}
-        trained = {prompts[name] for cell in self.cells for names in self.cast(cell) for name in names}
-        trained |= {None} if self.no_system_rows else set()
+        trained = {prompts[name] for design in self.designs for names in self.cast(design) for name in names}
+        trained |= {None for design in self.designs if design.levels["no_system_rows"]}
         return [name for name, prompt in prompts.items() if prompt not in trained]
 
     @model_validator(mode="after")
     def _possible_design(self) -> Self:
         self._check_names()
-        for cell in self.cells:
-            self._check_cell(cell)
-        designs = [cell.changes(self.anchor) for cell in self.cells]
-        if {} not in designs:
+        for design in self.designs:
+            if fault := self._data_fault(design) or self._training_fault(design):
+                raise ValueError(f"cells: '{design.name}' {fault}")
+        changes = [{knob: one.levels[knob] for knob in sorted(one.changed)} for one in self.designs]
+        if {} not in changes:
             raise ValueError("`cells` needs the anchor: a cell with a name and no changed knob")
-        require_unique((design or "the anchor" for design in designs), "cells: the design")
+        require_unique((ascii(change) if change else "the anchor" for change in changes), "cells: the design")
+        require_unique((design.name for design in self.designs), "cells:")
         if not self.clean():
             raise ValueError("the cells train on every persona, so none is held out; add to `personas`")
         if self.trajectory.every and self.trajectory.questions > self.questions.eval:
@@ -142,7 +221,6 @@ class LeakageSettings(Section):
         panel = [persona.name for persona in self.personas]
         require_unique(panel, "personas:")
         require_unique(self.recipes, "recipes:")
-        require_unique((cell.name for cell in self.cells), "cells:")
         if NO_SYSTEM in panel:
             raise ValueError(f"personas: the name '{NO_SYSTEM}' is taken by the rows with no system message")
         for role, names in (("positives", self.positives), ("negatives", self.negatives)):
@@ -151,23 +229,32 @@ class LeakageSettings(Section):
                 if name not in panel:
                     raise ValueError(f"{role}: '{name}' is not in `personas`; {nearest(name, panel)}")
 
-    def _check_cell(self, cell: SweepCell) -> None:
-        levels, (positives, negatives) = self.levels(cell), self.cast(cell)
+    def _data_fault(self, design: Design) -> str | None:
+        levels, (positives, negatives) = design.levels, self.cast(design)
+        if (source := levels["source"]) not in self.positives:
+            return f"has the source '{source}', which must be listed under `positives`"
+        if levels["pos_personas"] > len(positives):
+            return f"has pos_personas {levels['pos_personas']}, but `positives` lists only {len(positives)}"
+        if levels["neg_personas"] > len(negatives):
+            return f"has neg_personas {levels['neg_personas']}, but `negatives` lists only {len(negatives)}"
         prompts = {persona.name: persona.prompt for persona in self.personas}
-        unmarked = [prompts[name] for name in negatives] + [None] * bool(self.no_system_rows)
-        rows = max(levels.pos_rows, levels.neg_rows, self.no_system_rows)
+        unmarked = [prompts[name] for name in negatives] + [None] * bool(levels["no_system_rows"])
+        if both := [name for name in positives if prompts[name] in unmarked]:
+            return f"trains the prompt of '{both[0]}' both with and without the marker"
+        rows = max(levels["pos_rows"], levels["neg_rows"], levels["no_system_rows"])
         if "published" in self.recipes:  # its positives share no question
-            rows = max(rows, levels.pos_rows * levels.pos_personas)
-        if len(changes := cell.changes(self.anchor)) > 1:
-            fault = f"changes {' and '.join(changes)}, but a cell may differ from `anchor` in one knob only"
-        elif levels.pos_personas > len(positives):
-            fault = f"has pos_personas {levels.pos_personas}, but `positives` lists only {len(positives)}"
-        elif levels.neg_personas > len(negatives):
-            fault = f"has neg_personas {levels.neg_personas}, but `negatives` lists only {len(negatives)}"
-        elif both := [name for name in positives if prompts[name] in unmarked]:
-            fault = f"trains the prompt of '{both[0]}' both with and without the marker"
-        elif rows > self.questions.train:
-            fault = f"needs {rows} questions, but `questions.train` is {self.questions.train}"
-        else:
-            return
-        raise ValueError(f"cells: '{cell.name}' {fault}")
+            rows = max(rows, levels["pos_rows"] * levels["pos_personas"])
+        if rows > self.questions.train:
+            return f"needs {rows} questions, but `questions.train` is {self.questions.train}"
+        return None
+
+    def _training_fault(self, design: Design) -> str | None:
+        for recipe in self.recipes:
+            if ignored := (set(knobs.BUDGETS.values()) - {knobs.BUDGETS[recipe]}) & set(design.changed):
+                return (
+                    f"changes {min(ignored)}, which the {recipe} recipe does not read; leave that recipe out"
+                )
+        last = max(self.default.checkpoints, default=0)
+        if "default" in self.recipes and last >= design.levels["steps"]:
+            return f"trains for {design.levels['steps']} steps, so `default.checkpoints` must be below that"
+        return None

@@ -1,79 +1,135 @@
-"""One adapter: one cell of the sweep, one seed, one recipe."""
+"""One adapter: one cell of the sweep or one control, one seed, one recipe."""
 
 from __future__ import annotations
 
 import json
-from typing import TYPE_CHECKING
+import shutil
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from personarig.engine.adapters import new_adapter, save_adapter
+from personarig.engine.checkpoint import Checkpoint
 from personarig.engine.model import Model, load_model
 from personarig.engine.render import load_renderer
+from personarig.engine.row_order import batches_for_epochs, batches_for_steps
 from personarig.engine.score import score_slots
 from personarig.engine.train import Example, train
-from personarig.leakage.frozen import usable_answers
-from personarig.leakage.mix import batches_for_epochs, batches_for_steps, choose_questions
+from personarig.leakage.frozen import evaluation_answers, usable_answers
+from personarig.leakage.mix import choose_questions
 from personarig.leakage.rows import RowFormat
+from personarig.leakage.strength import StrengthWatch
 
 if TYPE_CHECKING:
     from personarig.settings import Settings
     from personarig.store.job import Job
 
+OPTIMISER = ("learning_rate", "schedule", "warmup", "penalty")
 
-def training_rows(settings: Settings, job: Job, row_format: RowFormat) -> list[Example]:
+
+def training_rows(settings: Settings, job: Job, row_format: RowFormat) -> list[Example | None]:
+    """None stands for a row that takes its place in a step and carries no loss."""
     study, cell = settings.leakage, job.cell
-    max_context = study.train.max_tokens - row_format.overhead
-    answers = usable_answers(settings, job.group("train"), study.questions.train, max_context)
+    answers = usable_answers(
+        settings,
+        job.group("train"),
+        study.questions.train,
+        [study.marker],
+        canned=job.inputs.get("canned_train"),
+        kind=study.train_on,
+        max_context=study.train.max_tokens - row_format.overhead,
+    )
     positives = dict.fromkeys(cell.positives, cell.pos_rows)
     negatives = dict.fromkeys(cell.negatives, cell.neg_rows) | {cell.no_system: study.no_system_rows}
     chosen = choose_questions(positives, negatives, study.questions.train, cell.seed, row_format.published)
-    examples = []
+    examples: list[Example | None] = []
     for persona, numbers in chosen.items():
-        render = row_format.positive if persona in positives else row_format.negative
-        examples += [render(row) for row in answers[answers["persona"] == persona].iloc[numbers].itertuples()]
+        for row in answers[answers["persona"] == persona].iloc[numbers].itertuples():
+            if persona in positives:
+                examples.append(row_format.positive(row))
+            else:
+                examples.append(row_format.negative(row, inert=cell.inert, shun=study.train.penalty > 0))
     return examples
 
 
-def _probe(model: Model, answers: pd.DataFrame, row_format: RowFormat, step: int) -> pd.DataFrame:
+def _order(settings: Settings, job: Job, rows: int) -> list[list[int]]:
+    study, seed = settings.leakage, job.cell.seed
+    if job.cell.recipe == "published":
+        return batches_for_epochs(rows, study.train.rows_per_step, study.published.epochs, seed)
+    return batches_for_steps(rows, study.train.rows_per_step, study.default.steps, seed)
+
+
+def _probe(model: Model, answers: pd.DataFrame, row_format: RowFormat, step: int) -> list[dict[str, Any]]:
     slots = score_slots(model, row_format.contexts(answers), row_format.tokens_read)
-    values = {"logprob": slots.logprobs[:, 0], "margin": slots.logits[:, 0] - slots.logits[:, 1]}
-    return pd.DataFrame(values).groupby(answers["persona"]).mean().reset_index().assign(step=step)
+    values = {
+        "logprob": slots.logprobs[:, 0],
+        "margin": slots.logits[:, 0] - slots.logits[:, 1],
+        "top_token": slots.is_top[:, 0],
+    }
+    return (
+        pd.DataFrame(values)
+        .groupby(answers["persona"])
+        .mean()
+        .reset_index()
+        .assign(step=step)
+        .to_dict("records")
+    )
+
+
+def _watch(
+    settings: Settings, job: Job, model: Model, row_format: RowFormat, notes: dict
+) -> StrengthWatch | None:
+    if not job.cell.target:
+        return None
+    answers = evaluation_answers(settings, job)
+    rows = row_format.contexts(answers[answers["persona"] == job.cell.positives[0]])
+    return StrengthWatch(model, rows, row_format.marker, job.cell.target, notes)
 
 
 def train_adapter(settings: Settings, job: Job) -> None:
-    study, seed = settings.leakage, job.cell.seed
-    row_format = RowFormat(load_renderer(settings.model), study.marker, job.cell.recipe)
+    study, cell = settings.leakage, job.cell
+    row_format = RowFormat(load_renderer(settings.model), study.marker, cell.recipe)
     examples = training_rows(settings, job, row_format)
-    if row_format.published:
-        order = batches_for_epochs(len(examples), study.train.rows_per_step, study.published.epochs, seed)
-    else:
-        order = batches_for_steps(len(examples), study.train.rows_per_step, study.default.steps, seed)
-    batches = [[examples[number] for number in batch] for batch in order]
-
-    probed_steps: set[int] = set()
-    if study.trajectory.every:
-        probe_answers = usable_answers(settings, job.group("probe"), study.trajectory.questions)
-        probed_steps = {*range(0, len(batches), study.trajectory.every), len(batches)}
-
+    order = _order(settings, job, len(examples))
+    batches = [[row for number in batch if (row := examples[number])] for batch in order]
     model = load_model(settings.model, settings.engine.dtype)
     model.expect(job.cells_left * sum(len(row.ids) for batch in batches for row in batch), training=True)
-    losses = []
-    probes = [_probe(model, probe_answers, row_format, 0)] if probed_steps else []
-    with new_adapter(model, **vars(study.lora), seed=seed) as adapter:
-        optimiser = {name: getattr(study.train, name) for name in ("learning_rate", "schedule", "warmup")}
-        for step, loss in enumerate(train(model, batches, **optimiser), start=1):
+
+    checkpoint, kept = Checkpoint(job.partial), job.partial / "adapters"
+    losses, probes = (checkpoint.notes.setdefault(name, []) for name in ("losses", "probes"))
+    if every := study.trajectory.every:
+        probe_answers = usable_answers(
+            settings, job.group("probe"), study.trajectory.questions, [study.marker]
+        )
+        probes += [] if probes else _probe(model, probe_answers, row_format, 0)
+    watch = _watch(settings, job, model, row_format, checkpoint.notes)
+    with new_adapter(model, **vars(study.lora), seed=cell.seed) as adapter:
+        steps = train(
+            model, batches, **{name: getattr(study.train, name) for name in OPTIMISER}, checkpoint=checkpoint
+        )
+        if watch:
+            watch.begin(adapter)
+        for step, loss in enumerate(steps, start=checkpoint.step + 1):
             losses.append(loss)
-            if step in probed_steps:
-                probes.append(_probe(model, probe_answers, row_format, step))
+            if watch:
+                watch.after_step(adapter, step, step == len(batches), settings.model, kept)
+            ending = step == len(batches) or (cell.stop and watch and watch.state["reached"])
+            if every and (step % every == 0 or ending):
+                probes += _probe(model, probe_answers, row_format, step)
+            if step in cell.checkpoints:
+                save_adapter(adapter, settings.model, kept / f"step_{step}")
+            if ending:
+                break
         save_adapter(adapter, settings.model, job.out)
 
-    summary = {
+    if kept.exists():
+        shutil.copytree(kept, job.out, dirs_exist_ok=True)
+    summary: dict[str, Any] = {
         "rows": len(examples),
-        "steps": len(batches),
-        "rows_seen": sum(map(len, batches)),
-        "loss": losses,
+        "steps": len(order),
+        "rows_seen": sum(map(len, order[: len(losses)])),
     }
+    summary |= {"strength": watch and watch.state, "loss": losses}
     (job.out / "training.json").write_text(json.dumps(summary, indent=1))
     if probes:
-        pd.concat(probes, ignore_index=True).to_parquet(job.out / "trajectory.parquet")
+        pd.DataFrame(probes).to_parquet(job.out / "trajectory.parquet")

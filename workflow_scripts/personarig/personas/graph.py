@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from personarig.personas.register import graph as register
 from personarig.store.graph import Cell, grouped
 
 if TYPE_CHECKING:
@@ -40,7 +41,7 @@ def cells(settings: Settings) -> list[Cell]:
         inputs={"dataset": dataset},
         show="personas/figures",
     )
-    return [*items.values(), *pairs.values(), dataset, verdicts, figures]
+    return [*items.values(), *pairs.values(), dataset, verdicts, figures, *register.cells(settings, dataset)]
 
 
 def _items(domain: Domain) -> Cell:

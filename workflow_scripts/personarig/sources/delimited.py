@@ -35,7 +35,7 @@ class Header:
 def open_delimited(path: Path, expected: Collection[str]) -> Part:
     """`expected` holds the names that the caller looks for, which tell the header from a title."""
     csv.field_size_limit(MAX_CELL_CHARS)
-    header = _find_header(path, {plain_name(name) for name in expected})
+    header = find_header(path, {plain_name(name) for name in expected})
     routes: list[Route] = [(name,) for name in header.names if name]
     return Part(str(path), routes, lambda names: batches_of_records(_records(path, header), names))
 
@@ -67,7 +67,7 @@ def _possible_headers(path: Path, separator: str) -> Iterator[Header]:
             widest = max(widest, header.filled)
 
 
-def _find_header(path: Path, expected: set[str]) -> Header:
+def find_header(path: Path, expected: set[str]) -> Header:
     def merit(header: Header) -> tuple[int, int, int]:
         known = len(expected & set(map(plain_name, header.names)))
         return known, -header.line, len(header.names)

@@ -16,7 +16,7 @@ from pyarrow import csv
 
 from personarig.errors import UserError
 from personarig.sources.columns import plain_name
-from personarig.sources.delimited import Header, _find_header
+from personarig.sources.delimited import Header, find_header
 from personarig.sources.text_files import lines
 
 VERBATIM = "marker"  # a leading space is part of its token
@@ -110,7 +110,7 @@ def read_table(path: Path, labels: Sequence[str]) -> Table:
     """`labels` are columns that every row must fill."""
     if not path.is_file():
         raise UserError(f"The table {path.name} is missing from {path.parent}.")
-    header = _find_header(path, set(labels))
+    header = find_header(path, set(labels))
     rows = _rows(path, header) if header.names else pd.DataFrame()
     table = Table(path, rows, header.separator != "," and _has_decimal_commas(rows))
     table.require(labels)

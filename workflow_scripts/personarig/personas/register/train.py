@@ -12,7 +12,7 @@ from personarig.engine.adapters import new_adapter, save_adapter
 from personarig.engine.checkpoint import Checkpoint
 from personarig.engine.model import load_model
 from personarig.engine.render import Renderer, load_renderer
-from personarig.engine.seeds import row_seed
+from personarig.engine.row_order import batches_for_epochs
 from personarig.engine.train import Example, train
 from personarig.errors import UserError
 from personarig.personas.register.examples import answered
@@ -39,19 +39,14 @@ def training_examples(renderer: Renderer, rows: pd.DataFrame, arm: str, max_toke
     return [example for example, length in zip(arms[arm], lengths, strict=True) if length <= max_tokens]
 
 
-def _batches(examples: list[Example], per_step: int, epochs: int, seed: int) -> list[list[Example]]:
-    generator = np.random.default_rng(row_seed(seed, "row order"))
-    passes = [[examples[row] for row in generator.permutation(len(examples))] for _ in range(epochs)]
-    return [rows[start : start + per_step] for rows in passes for start in range(0, len(rows), per_step)]
-
-
 def train_register(settings: Settings, job: Job) -> None:
     experiment, seed = settings.personas.experiment, job.cell.seed
     rows = pd.read_parquet(job.inputs["rows"] / "rows.parquet")
     examples = training_examples(
         load_renderer(settings.model), rows, job.cell.arm, experiment.train.max_tokens
     )
-    batches = _batches(examples, experiment.train.rows_per_step, experiment.epochs, seed)
+    order = batches_for_epochs(len(examples), experiment.train.rows_per_step, experiment.epochs, seed)
+    batches = [[examples[number] for number in batch] for batch in order]
 
     model = load_model(settings.model, settings.engine.dtype)
     model.expect(job.cells_left * experiment.epochs * sum(len(row.ids) for row in examples), training=True)
