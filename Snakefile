@@ -51,7 +51,7 @@ rule leakage:
 
 
 rule leakage_pilot:
-    input: flow.goal("leakage_pilot")
+    input: flow.goal("leakage_pilot", needs="the default recipe with no strength.stop, and a trajectory of held-out personas")
 
 
 rule transfer:

@@ -6,4 +6,4 @@ leakage:
   vary:
     blocks: [all, 14-27, 21-27]
   default:
-    strength: {target: 8.5}       # fewer blocks learn more slowly, so compare at equal strength as well
+    checkpoints: [33, 66]         # fewer blocks learn more slowly

@@ -1,5 +1,5 @@
 # The published study's earlier round: the same cells, trained and scored on answers that another model wrote.
-# Compare its leakage/ folder with that of published.yaml, whose questions and frozen answers it shares.
+# Compare its leakage/ folder with that of published.yaml, whose pool of questions and frozen answers it shares.
 name: published_canned
 studies: [leakage]
 

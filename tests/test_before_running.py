@@ -51,7 +51,7 @@ def test_targets_plan_only_their_own_stages(project):
     assert listed_jobs(project.run("dataset", "-n")).keys() == {
         *("pair_items", "make_pairs_batch", "make_pairs", "build_personas", "dataset")
     }
-    assert "not listed under `studies`" in project.run(
+    assert "to be listed under `studies`" in project.run(
         "transfer", "-n", "--config", "studies=[leakage]", fails=True
     )
 
@@ -109,7 +109,7 @@ def test_a_containers_limit_counts_as_the_machines_memory(tmp_path, monkeypatch)
 def test_a_marker_of_several_tokens_is_refused_before_any_job(project):
     tiny_models.save(project / "bytes")
     output = project.run("leakage", *DEMO, "--config", "model=bytes", fails=True, **OFFLINE)
-    assert 'leakage.marker: " §" is 3 tokens' in output
+    assert 'marker " §" is 3 tokens' in output
     assert "Job stats" not in output
 
 

@@ -146,7 +146,7 @@ def test_what_each_module_invalidates():
     [
         ("store", "engine judges sources stats personas leakage transfer settings"),
         ("engine", "store judges sources personas leakage transfer settings schema"),
-        ("judges", "personas leakage transfer settings"),
+        ("judges", "personas leakage transfer"),
         ("personas", "leakage transfer"),
         ("leakage", "personas transfer"),
         ("transfer", "personas leakage"),

@@ -226,15 +226,6 @@ def test_other_times_get_a_suffix_and_a_note_if_their_verdict_differs(tmp_path):
     assert (early["verdict.label"], early["verdict.label_end"]) == ("no_knob_matters", "knobs_matter")
 
 
-def test_a_checkpoint_beyond_a_cells_last_step_is_left_out(tmp_path):
-    write_run(tmp_path, cells=CELLS.assign(steps=[40, 40, 10]), times={"step_16": (-9, -6, -9)})
-    edit(tmp_path / "slots.csv", lambda table: table.query("cell != 'narrow' or at == 'end'"))
-    assert analyze(tmp_path).notes[0].startswith("There is no reading at step 16")
-    edit(tmp_path / "cells.csv", lambda table: table.assign(steps=40))
-    with pytest.raises(UserError, match="rows for own answers at step_16"):
-        analyze(tmp_path)
-
-
 def write_matched(folder, **last_run):
     """The source gains 4 nats, which is below the bar that applies at other times."""
     write_run(folder, times={"strength": (-22, -20, -22)}, at=["strength"], target=8.5, source=-20)

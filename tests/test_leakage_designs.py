@@ -32,6 +32,18 @@ def test_a_grid_gives_the_main_effects_of_ordinary_least_squares(tmp_path):
     assert [name for name in statistics if name.startswith(("axis.", "shuffle.", "contrast."))] == []
 
 
+def test_effects_that_cancel_between_lines_are_no_null_result(tmp_path):
+    cells = design({"neg_rows": 200}, {"rank": 16}, {"neg_rows": 200, "rank": 16}, neg_rows=100, rank=8)
+    findings = analyze(write_run(tmp_path, (-12, -8, -8, -12), cells=cells))
+    assert findings.statistics["verdict.label"] == "inconclusive"
+    lines = [findings.statistics[f"line.clean.neg_rows.{cell}.effect"] for cell in ("c0", "c2")]
+    assert lines == pytest.approx([4, -4], abs=0.2)
+    assert any("neg_rows depends on the other knobs" in note for note in findings.notes)
+    findings = analyze(write_run(tmp_path, (-12, -12, -12, -12), cells=cells))
+    assert findings.statistics["verdict.label"] == "no_knob_matters"
+    assert not any("depends on" in note for note in findings.notes)
+
+
 def test_a_listed_cell_joins_a_line_or_else_meets_the_anchor(tmp_path):
     listed = [{"rank": 16}, {"penalty": 1, "rank": 64}, {"penalty": 2, "rank": 2}, {"penalty": 2, "rank": 4}]
     cells = design(*listed, rank=8, penalty=0)

@@ -28,6 +28,7 @@ def frozen(model, folder, answers, capped=()):
         (folder / persona).mkdir()
         table = {
             "question": [f"q{number}" for number in range(len(texts))],
+            "question_text": ["Is it ^?" if number == 0 else "Why?" for number in range(len(texts))],
             "answer": texts,
             "capped": [(persona, number) in capped for number in range(len(texts))],
             "prompt_ids": [renderer.prompt(persona, "Why?")] * len(texts),
@@ -80,8 +81,13 @@ def test_a_question_that_fails_for_one_persona_is_replaced_for_all(model, tmp_pa
     kept = usable_answers(settings(model), folders, 2, ["~"]).groupby("persona").question.agg(list)
     assert kept.to_dict() == {"a": ["q0", "q3"], "b": ["q0", "q3"]}
     assert set(usable_answers(settings(model, keep_capped=True), folders, 2, ["~"]).question) == {"q0", "q2"}
-    with pytest.raises(UserError, match=r"only 3 of 5 are usable: 1 have .* and 1 one that holds the marker"):
+    with pytest.raises(UserError, match=r"only 3 of 5 are usable: 1 have .* and 1 hold the marker"):
         usable_answers(settings(model), folders, 4, ["~"])
+
+
+def test_a_question_that_holds_any_marker_of_the_sweep_is_replaced(model, tmp_path):
+    folders = frozen(model, tmp_path, {"a": ["x", "y ~", "x"]})
+    assert usable_answers(settings(model), folders, 1, ["~", "^"]).question.tolist() == ["q2"]
 
 
 def test_overlong_rows_are_dropped_up_to_a_tenth(model, tmp_path):

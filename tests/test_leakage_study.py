@@ -106,7 +106,8 @@ def test_every_kind_of_knob_reaches_its_adapter_and_the_verdict(model, tmp_path)
 
 
 def test_a_checkpoint_is_the_run_stopped_there_and_matched_strength_meets_its_target(model, tmp_path):
-    view = run(tmp_path, model, default={"checkpoints": [3], "strength": {"target": 1.0}})
+    slow = {"learning_rate": 1e-3}
+    view = run(tmp_path, model, train=slow, default={"checkpoints": [3], "strength": {"target": 1.0}})
     slots = pd.read_csv(view / "slots.csv")
     [crossing] = pd.read_csv(view / "strength.csv").itertuples()
     source = slots.query("persona == 'ann'").groupby("at").delta_logprob.mean()
@@ -130,8 +131,32 @@ def test_a_checkpoint_is_the_run_stopped_there_and_matched_strength_meets_its_ta
         "strength_before": {"steps": crossing.step_before},
         "strength_after": {"strength": {"target": 1.0, "stop": True}},
     }.items():
-        run(tmp_path, model, "train_adapter", default=default)
+        run(tmp_path, model, "train_adapter", train=slow, default=default)
         assert file_digest(view / "adapters/c1-seed0/adapter_model.safetensors") == stored[name]
+
+
+def test_a_run_that_stops_at_its_target_reports_the_rows_that_it_saw(model, tmp_path):
+    default = {"strength": {"target": 1.0, "stop": True}, "controls": ["positives_only"]}
+    view = run(tmp_path, model, "leakage_figures", default=default)
+    notes = " ".join(read_json(view / "verdict.json")["notes"])
+    assert len(read_json(view / "adapters/c1-seed0/training.json")["loss"]) == 1
+    assert "see 4 rows out of 5" in notes
+    assert "read at the end of the whole budget" in notes
+
+
+def test_the_other_knobs_reach_their_adapters(model, tmp_path):
+    vary = {
+        "alpha": [4],
+        "dropout": [0.3],
+        "rank_stabilised": [False],
+        "schedule": ["cosine"],
+        "warmup": [0.5],
+    }
+    vary |= {"rows_per_step": [2], "no_system_rows": [0], "epochs": [2], "neg_rows": [1], "pos_rows": [1]}
+    view = run(tmp_path, model, "train_adapter", recipes=["published"], vary=vary)
+    assert len({file_digest(path) for path in view.glob("adapters/*/adapter_model.safetensors")}) == 1 + len(
+        vary
+    )
 
 
 def test_a_target_that_is_never_reached_fails_the_implant_gate(model, tmp_path):
@@ -177,7 +202,7 @@ def test_scores_that_equal_the_base_models_are_an_error(model, tmp_path):
 
 RESUMED = {
     "lora": {"dropout": 0.2},
-    "train": {"schedule": "cosine", "warmup": 0.2},
+    "train": {"learning_rate": 1e-3, "schedule": "cosine", "warmup": 0.2},
     "default": {"checkpoints": [2, 6], "strength": {"target": 1.0}},
 }
 
@@ -274,6 +299,7 @@ def test_no_persona_that_any_cell_trains_is_held_out():
         ({"vary": {"rank": [8]}, "grid": {"rank": [8]}}, "not both"),
         ({"vary": {"steps": [8]}, "recipes": ["published"]}, "which the published recipe does not read"),
         ({"grid": {knob: list(range(1, 1000)) for knob in ("rank", "alpha", "steps")}}, "the limit is 1,000"),
+        ({"vary": {"marker": ["You"]}}, "choose a rarer one"),
         ({"default": {"checkpoints": [132]}}, "checkpoints` must be below"),
         ({"default": {"strength": {"stop": True}}}, "needs a `strength.target`"),
         ({"default": {"answers": ["canned"]}}, "list `own` too"),

@@ -165,6 +165,9 @@ def test_the_control_shuffles_the_names_and_nothing_else(run):
     )
     named = rows[rows.name != "plain"]
     assert named.groupby("name").control_name.nunique().tolist() == [3, 3, 3]
+    for _, domain in named.groupby("domain"):
+        dealt = domain.groupby("control_name").in_costume.agg(["sum", "size"])
+        assert (dealt["sum"] - dealt["size"] * domain.in_costume.mean()).abs().max() < 1.5
     both = named.merge(made.rows(1).query("name != 'plain'"), on="pair_id")
     assert (both.control_name_x != both.control_name_y).any()
 

@@ -11,13 +11,13 @@ from peft import LoraConfig, get_peft_model, get_peft_model_state_dict, set_peft
 from safetensors.torch import load_file, save_file
 
 from personarig.engine.model import Model
-from personarig.engine.origin import hub_name
+from personarig.engine.origin import ADAPTER_FILES, hub_name
 from personarig.errors import UserError
 
 RESULTS_VERSION = 1
 
 PROJECTIONS = ["q_proj", "k_proj", "v_proj", "o_proj", "gate_proj", "up_proj", "down_proj"]
-CONFIG_FILE, WEIGHTS_FILE = "adapter_config.json", "adapter_model.safetensors"
+CONFIG_FILE, WEIGHTS_FILE = ADAPTER_FILES
 
 Weights = dict[str, torch.Tensor]
 

@@ -8,6 +8,7 @@ from personarig.errors import UserError
 
 # Packing is right only if attention is all that mixes tokens. Each of these is tested against stock.
 ARCHITECTURES = ("gemma", "gemma2", "gemma3_text", "llama", "mistral", "qwen2", "qwen3")
+ADAPTER_FILES = ("adapter_config.json", "adapter_model.safetensors")  # as PEFT names them
 BYTES_PER_NUMBER = {"float32": 4, "bfloat16": 2}
 
 

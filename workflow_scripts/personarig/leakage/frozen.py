@@ -35,7 +35,8 @@ def _faults(
     ids = {marker_id(load_renderer(settings.model).encode, marker) for marker in markers}
     marked = answers["answer_ids"].map(lambda tokens: not ids.isdisjoint(tokens.tolist()))
     for marker in markers:
-        marked |= answers["answer"].str.contains(marker.strip() or marker, regex=False)
+        for text in ("question_text", "answer"):
+            marked |= answers[text].str.contains(marker.strip() or marker, regex=False)
     faults = {
         "marked": marked,
         "capped": answers["capped"] & (not settings.leakage.answers.keep_capped),
@@ -80,7 +81,7 @@ def usable_answers(
         raise UserError(
             f"{count} questions are needed, but only {len(usable)} of {len(faults)} are usable: "
             f"{faults['capped'].sum()} have an answer that reached leakage.answers.max_tokens, and "
-            f"{faults['marked'].sum()} one that holds the marker.{uncanned} Raise that limit or "
+            f"{faults['marked'].sum()} hold the marker.{uncanned} Raise that limit or "
             "leakage.questions.reserve, or set leakage.answers.keep_capped."
         )
     wanted = answers["question"].isin(usable[:count]) & (answers["kind"] == kind)

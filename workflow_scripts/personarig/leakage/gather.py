@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from collections import defaultdict
 from pathlib import Path
+from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -117,6 +118,17 @@ def distances(centroids: pd.DataFrame, cells: list[Any], centred: bool) -> pd.Da
     return pd.DataFrame(rows, columns=["cell", "persona", "distance", "source_distance"])
 
 
+def _casts(design: Any) -> list[SimpleNamespace]:
+    """The rows with no system message train the personas that have none. The published check ignored that."""
+    unprompted = [one.name for one in design.personas if one.prompt is None and design.recipe == "default"]
+    return [
+        SimpleNamespace(
+            **vars(cell) | {"negatives": cell.negatives + unprompted * bool(cell.levels.no_system_rows)}
+        )
+        for cell in design.cells
+    ]
+
+
 def gather(job: Job) -> dict[str, pd.DataFrame]:
     design, stored = job.cell, load_file(job.inputs["centroids"] / "centroids.safetensors")
     centroids = pd.DataFrame({one.name: stored[one.name] for one in design.personas}, dtype=float).T
@@ -127,5 +139,5 @@ def gather(job: Job) -> dict[str, pd.DataFrame]:
         "controls": _slots(job, "controls", "control"),
         "strength": _strengths(job),
         "trajectories": _trajectories(job),
-        "nearest_negative_distance": distances(centroids, design.cells, centred=design.recipe == "default"),
+        "nearest_negative_distance": distances(centroids, _casts(design), centred=design.recipe == "default"),
     }

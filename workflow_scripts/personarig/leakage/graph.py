@@ -104,7 +104,7 @@ def _sweep(study: LeakageSettings, recipe: str, answers: Answers, centroids: Cel
         "leakage_verdicts",
         "personarig.leakage.verdicts:verdicts",
         recipe,
-        reads=["leakage.analysis", "leakage.answers", f"leakage.{recipe}.answers"],
+        reads=["engine.dtype", "leakage.analysis", "leakage.answers", f"leakage.{recipe}.answers"],
         values={
             "recipe": recipe,
             "cells": [_described(study, design, varied) for design in study.designs],
@@ -153,4 +153,4 @@ def _pilot(study: LeakageSettings, anchor: Cell) -> list[Cell]:
         uses={"adapter": ["trajectory.parquet"]},
         show="leakage/pilot",
     )
-    return [pilot] if study.trajectory.every and clean else []
+    return [pilot] if study.trajectory.every and clean and not study.default.strength.stop else []

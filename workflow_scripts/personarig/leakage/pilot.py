@@ -29,7 +29,8 @@ def read_pilot(steps: pd.DataFrame) -> Findings:
         ) + (
             f"The budget of {end} steps ends there, so the sweep can run as it is."
             if end in window
-            else f"The last step, {end}, is not one of them. List some under leakage.default.checkpoints."
+            else f"The last step, {end}, is not one of them. List some under leakage.default.checkpoints "
+            "before the sweep, as that setting retrains."
         )
     elif emitting.empty:
         label = "no_implant"

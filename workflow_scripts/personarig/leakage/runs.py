@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
+from personarig.engine.origin import ADAPTER_FILES
 from personarig.leakage import knobs
 from personarig.leakage.knobs import Design
 from personarig.leakage.settings import NO_SYSTEM, LeakageSettings
@@ -14,7 +15,6 @@ from personarig.store.graph import Cell, grouped
 MODEL = ("model", "engine.dtype")
 GENERATION = ("model", "engine", "leakage.answers.max_tokens")
 EVALUATION = ("leakage.answers.keep_capped", "leakage.questions.eval")
-ADAPTER_FILES = ("adapter_config.json", "adapter_model.safetensors")
 IN_VALUES = ("pos_rows", "pos_personas", "neg_rows", "neg_personas")  # so that only a cell's own levels count
 CONTROLS: dict[str, dict[str, Any]] = {
     "untrained": {"steps": 0},
@@ -89,7 +89,8 @@ class Run:
             "leakage.trajectory",
         ]
         inputs = grouped("train", self.answers.train)
-        if levels["train_on"] == "canned":
+        # Every cell drops the same questions, or a knob would change the sample too.
+        if any(design.levels["train_on"] == "canned" for design in study.designs):
             inputs["canned_train"] = self.answers.canned["train"]
         if study.trajectory.every:
             probed = [positives[0], *study.negatives[: study.trajectory.negatives], *probed_held_out(study)]
@@ -99,8 +100,8 @@ class Run:
             values = {"checkpoints": sorted(study.default.checkpoints), **dict(study.default.strength)}
         if values["target"]:
             reads, inputs = [*reads, *EVALUATION], inputs | self._evaluation_inputs
-            values["markers"] = self.answers.markers
         values |= {
+            "markers": self.answers.markers,
             "recipe": self.recipe,
             "seed": self.seed,
             "positives": positives,

@@ -238,6 +238,9 @@ class LeakageSettings(Section):
         if levels["neg_personas"] > len(negatives):
             return f"has neg_personas {levels['neg_personas']}, but `negatives` lists only {len(negatives)}"
         prompts = {persona.name: persona.prompt for persona in self.personas}
+        marker = levels["marker"].strip() or levels["marker"]
+        if marked := [name for name, prompt in prompts.items() if marker in (prompt or "")]:
+            return f"has a marker that the prompt of '{marked[0]}' holds; choose a rarer one"
         unmarked = [prompts[name] for name in negatives] + [None] * bool(levels["no_system_rows"])
         if both := [name for name in positives if prompts[name] in unmarked]:
             return f"trains the prompt of '{both[0]}' both with and without the marker"

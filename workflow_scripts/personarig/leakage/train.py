@@ -34,7 +34,7 @@ def training_rows(settings: Settings, job: Job, row_format: RowFormat) -> list[E
         settings,
         job.group("train"),
         study.questions.train,
-        [study.marker],
+        job.cell.markers,
         canned=job.inputs.get("canned_train"),
         kind=study.train_on,
         max_context=study.train.max_tokens - row_format.overhead,
@@ -99,7 +99,7 @@ def train_adapter(settings: Settings, job: Job) -> None:
     losses, probes = (checkpoint.notes.setdefault(name, []) for name in ("losses", "probes"))
     if every := study.trajectory.every:
         probe_answers = usable_answers(
-            settings, job.group("probe"), study.trajectory.questions, [study.marker]
+            settings, job.group("probe"), study.trajectory.questions, job.cell.markers
         )
         probes += [] if probes else _probe(model, probe_answers, row_format, 0)
     watch = _watch(settings, job, model, row_format, checkpoint.notes)
@@ -127,7 +127,7 @@ def train_adapter(settings: Settings, job: Job) -> None:
     summary: dict[str, Any] = {
         "rows": len(examples),
         "steps": len(order),
-        "rows_seen": sum(map(len, order[: len(losses)])),
+        "rows_seen": sum(map(len, order)),
     }
     summary |= {"strength": watch and watch.state, "loss": losses}
     (job.out / "training.json").write_text(json.dumps(summary, indent=1))

@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 from pandas.util import hash_array
 
 from personarig.personas.counts import SPLITS, PartCount
-from personarig.personas.shards import shards_of
+from personarig.personas.shards import read_batches
 
 OVERLAP_SCHEMA = pa.schema({"pair_id": pa.string(), "question": pa.string()})
 
@@ -47,9 +47,8 @@ def write_overlap(folder: Path, parts: Sequence[PartCount]) -> int:
 
 
 def _batches(folder: Path, parts: Sequence[str], split: str, columns: list[str]) -> Iterator[pa.RecordBatch]:
-    for shard in (shard for part in parts for shard in shards_of(folder / part, split)):
-        with pq.ParquetFile(shard, pre_buffer=False) as file:
-            yield from file.iter_batches(16_384, columns=columns)
+    for part in parts:
+        yield from read_batches(folder / part, split, columns)
 
 
 def _ids(folder: Path, parts: Sequence[str], split: str) -> pa.Array:

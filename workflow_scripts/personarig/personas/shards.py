@@ -1,6 +1,7 @@
 """The layout of a part on disk: numbered training shards, and validation in shard_09999."""
 
 import io
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,12 @@ SCHEMA = pa.schema(
 
 def shard_name(number: int) -> str:
     return f"shard_{number:05d}.parquet"
+
+
+def read_batches(part: Path, split: str, columns: list[str]) -> Iterator[pa.RecordBatch]:
+    for shard in shards_of(part, split):
+        with pq.ParquetFile(shard, pre_buffer=False) as file:
+            yield from file.iter_batches(4096, columns=columns)
 
 
 def shards_of(part: Path, split: str) -> list[Path]:

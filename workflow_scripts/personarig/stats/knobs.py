@@ -58,7 +58,22 @@ def knob_effect(
     """Test one knob. y is the whole sweep (n_cells, n_seeds, n_personas, n_questions).
 
     cells index the knob's cells in y; levels and lines give each one's level and line (by default, one)."""
-    weights = trend_weights(levels, lines)
+    return _contrast(y, cells, trend_weights(levels, lines))
+
+
+def line_effects(
+    y: np.ndarray, cells: Sequence[int], levels: Sequence[float], lines: Sequence[int]
+) -> tuple[list[KnobEffect], float]:
+    """Each of two or more lines' own effect, and p for some line differing from the mean of the others."""
+    pooled = trend_weights(levels, lines)
+    own = np.array([np.where(np.equal(lines, line), pooled, 0) for line in sorted(set(lines))])
+    own /= (own @ code_levels(levels))[:, None]
+    apart = own - (own.sum(axis=0) - own) / (len(own) - 1)
+    p = holm([_contrast(y, cells, weights).p for weights in apart])
+    return [_contrast(y, cells, weights) for weights in own], float(np.min(p))
+
+
+def _contrast(y: np.ndarray, cells: Sequence[int], weights: np.ndarray) -> KnobEffect:
     paired = np.tensordot(weights, y[list(cells)].mean(axis=1), axes=1)  # (n_personas, n_questions)
     effect = float(paired.mean())
     terms = [

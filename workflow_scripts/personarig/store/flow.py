@@ -157,14 +157,12 @@ class Flow:
             return [f"{self.run}/{node.cell.batch}.done"]
         return [f"{self.run}/refresh"] if node.causes and Path(self._manifest(node)).exists() else []
 
-    def goal(self, target: str) -> InputFunction:
+    def goal(self, target: str, needs: str = "its study to be listed under `studies`") -> InputFunction:
         """Inputs of a target rule: every manifest, as Snakemake ignores a missing file that none names."""
 
         def inputs(wildcards: Any) -> list[str]:
             if not self.targets[target]:
-                sys.exit(
-                    f"\nThe target '{target}' is switched off, or its study is not listed under `studies`.\n"
-                )
+                sys.exit(f"\nThe target '{target}' has nothing to build. It needs {needs}.\n")
             nodes = self.plan.closure(self.targets[target])
             triggers = {trigger for node in nodes for trigger in self._trigger(node)}
             if not self.view.is_current(self.plan):

@@ -7,10 +7,10 @@ import numpy as np
 from personarig.leakage.prose.agreement import times_disagree
 from personarig.leakage.prose.distances import cosine_sentences
 from personarig.leakage.prose.failures import budget, failure_notes
-from personarig.leakage.prose.phrases import cell_names, listed, number, span, when
+from personarig.leakage.prose.phrases import cell_names, number, span, when
 from personarig.leakage.reads.controls import read_control
 from personarig.leakage.reads.cosines import Checks
-from personarig.leakage.reads.criteria import STRENGTH, checkpoint
+from personarig.leakage.reads.criteria import END, STRENGTH, checkpoint
 from personarig.leakage.reads.readings import Reading
 from personarig.leakage.reads.sweep import Sweep
 
@@ -24,7 +24,7 @@ def write_notes(sweep: Sweep, readings: list[Reading], cosines: Checks) -> list[
     return [
         *failure_notes(sweep, readings),
         *times_disagree(readings),
-        *_unread_times(sweep),
+        *_lines_differ(sweep, readings[0]),
         *_within_one_epoch(sweep),
         *(_control(sweep, name) for name in sweep.controls),
         *cosine_sentences(cosines, misleading=False),
@@ -33,10 +33,21 @@ def write_notes(sweep: Sweep, readings: list[Reading], cosines: Checks) -> list[
     ]
 
 
-def _unread_times(sweep: Sweep) -> Iterator[str]:
-    read = {view.at for view in sweep.scores}
-    if unread := [when(at) for at in sweep.criteria.at if at not in read]:
-        yield f"There is no reading {listed(unread)}, as some cell stops training before then."
+def _lines_differ(sweep: Sweep, reading: Reading) -> Iterator[str]:
+    for knob in reading.knobs:
+        if knob.verdict in ("unreplicated", "saturated", "no_implant") or not knob.p_lines_differ < 0.05:
+            continue
+        lines = zip(
+            knob.lines, (sweep.cells[knob.axis.cells[line[0]]] for line in knob.axis.by_line), strict=True
+        )
+        low, *_, high = (
+            f"{number(own.effect, '+')} nats on the line of {cell.name}"
+            for own, cell in sorted(lines, key=lambda line: line[0].effect)
+        )
+        yield (
+            f"The effect of {knob.axis.name} depends on the other knobs (p = {knob.p_lines_differ:.2g}), "
+            f"so its mean hides a range from {low} to {high}."
+        )
 
 
 def _within_one_epoch(sweep: Sweep) -> Iterator[str]:
@@ -66,9 +77,10 @@ def _control(sweep: Sweep, name: str) -> str:
     if control.from_anchor is not None:
         beside = f" ({number(control.from_anchor.mean(), '+')} against the anchor with the same seed)"
     headroom = f"stay {number(-control.gates.trained_logprob.mean())} nats below the ceiling"
+    read_at = "" if sweep.deciding.at == END else ", and read at the end of the whole budget"
     return (
-        f"{CONTROL_OPENINGS[name]}, the source gains {number(control.source_delta)} nats and held-out "
-        f"personas {number(control.deltas.mean())}{beside}; they "
+        f"{CONTROL_OPENINGS[name]}{read_at}, the source gains {number(control.source_delta)} nats and "
+        f"held-out personas {number(control.deltas.mean())}{beside}; they "
         f"{'are saturated' if control.gates.saturated.any() else headroom}."
     )
 

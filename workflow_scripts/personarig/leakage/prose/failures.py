@@ -69,9 +69,7 @@ def _implant(sweep: Sweep, readings: list[Reading]) -> Iterator[str]:
 
 def _more_headroom(sweep: Sweep, at: str) -> str:
     if sweep.criteria.recipe == "published":
-        return (
-            f"Add default, whose negatives push back, to leakage.recipes, or lower {budget(sweep)} or {RATE}."
-        )
+        return f"Use the default recipe (leakage.recipes), or lower {budget(sweep)} or {RATE}."
     if at == STRENGTH:
         return f"Lower {TARGET}, or raise leakage.train.penalty."
     return (
@@ -120,7 +118,7 @@ def _spread(sweep: Sweep) -> Iterator[str]:
                 f"The published spread gate {outcome} in {cell_names(sweep, cells)}: the deltas have an SD "
                 f"of {span(spread.cells[cells])} nats, where {SPREAD_PASS} passes and less than "
                 f"{SPREAD_WARNING} fails. Personas and questions then differ too little to compare. Change "
-                f"{budget(sweep)} or {RATE}, or add default, which has no such gate, to leakage.recipes."
+                f"{budget(sweep)} or {RATE}, or use the default recipe (leakage.recipes), which has none."
             )
     if (passed := spread.outcomes == "passes").any() and spread.base >= SPREAD_PASS:
         yield (

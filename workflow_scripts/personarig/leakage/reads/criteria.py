@@ -29,6 +29,7 @@ class Criteria:
     implant_bar: float = 5.0
     saturation_logprob: float = -0.1
     saturation_top_rate: float = 0.92
+    rounding: PositiveFloat = 1e-3  # nats by which two computations of one score may differ
     notes: tuple[str, ...] = ()
 
 

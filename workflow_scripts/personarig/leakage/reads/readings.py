@@ -9,7 +9,7 @@ from personarig.leakage.reads.criteria import STRENGTH, checkpoint
 from personarig.leakage.reads.design import Axis
 from personarig.leakage.reads.gates import Gates, check_gates
 from personarig.leakage.reads.sweep import LOGPROB, Sweep, View
-from personarig.stats.knobs import KnobEffect, effect_verdict, holm, knob_effect
+from personarig.stats.knobs import KnobEffect, effect_verdict, holm, knob_effect, line_effects
 
 HEADROOM = 3  # in smallest effects: any closer to the ceiling, "no change" may only mean "no room"
 
@@ -20,6 +20,8 @@ class KnobResult:
     test: KnobEffect
     p_holm: float
     verdict: str
+    lines: list[KnobEffect]  # each line's own effect, where there are several
+    p_lines_differ: float
 
 
 @dataclass(frozen=True)
@@ -41,12 +43,19 @@ def judge_knobs(
     results = []
     for axis, test, p_holm in zip(axes, tests, holm([test.p for test in tests]), strict=True):
         verdict = effect_verdict(test, p_holm, smallest_effect) if y.shape[1] > 1 else "unreplicated"
+        lines, p_lines = list[KnobEffect](), math.nan
+        if len(axis.by_line) > 1:
+            lines, p_lines = line_effects(y, axis.cells, axis.levels, axis.lines)
+        if verdict == "equivalent" and any(
+            effect_verdict(one, 1, smallest_effect) != verdict for one in lines
+        ):
+            verdict = "inconclusive"  # opposite effects on two lines cancel in the mean
         if gates is not None:
             verdict = _failed_gate(gates, axis.cells, bounded) or verdict
             near_ceiling = gates.trained_logprob[axis.cells].mean(axis=1) > -HEADROOM * smallest_effect
             if verdict == "equivalent" and bounded and near_ceiling.all():
                 verdict = "no_headroom"
-        results.append(KnobResult(axis, test, float(p_holm), verdict))
+        results.append(KnobResult(axis, test, float(p_holm), verdict, lines, p_lines))
     return results
 
 

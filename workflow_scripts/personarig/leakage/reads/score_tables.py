@@ -1,6 +1,5 @@
 """Read and check the tables of scores: slots.csv, controls.csv and the published study's means."""
 
-from collections.abc import Sequence
 from itertools import product
 from pathlib import Path
 from typing import get_args
@@ -8,7 +7,7 @@ from typing import get_args
 import numpy as np
 
 from personarig.errors import UserError
-from personarig.leakage.reads.criteria import END, Criteria, Kind, checkpoint
+from personarig.leakage.reads.criteria import END, Criteria, Kind
 from personarig.leakage.reads.design import Cell
 from personarig.leakage.reads.sweep import LOGPROB, Scores, View
 from personarig.leakage.reads.table_files import Names, Table, read_optional, read_table
@@ -18,7 +17,6 @@ MARGINS = ["trained_margin", "base_margin", "delta_margin"]
 EMISSIONS = ["emitted", "empty", "capped"]
 WITHIN_CELL = ["seed", "persona", "question"]
 CONTROLS = ("untrained", "positives_only", "inert_negatives")
-UNTRAINED_TOLERANCE = 1e-3
 
 
 def read_scores(folder: Path, criteria: Criteria, cells: list[Cell], names: Names) -> dict[View, Scores]:
@@ -27,26 +25,28 @@ def read_scores(folder: Path, criteria: Criteria, cells: list[Cell], names: Name
     if means.is_file() and not slots.is_file():
         scores = _read_persona_means(means, views, names)
     else:
-        scores = _read_slots(slots, views, cells, names)
+        scores = _read_slots(slots, views, names)
     _require_learning(scores, cells, folder)
     return scores
 
 
-def read_controls(path: Path, kinds: Sequence[str], sweep: Scores) -> dict[str, dict[str, Scores]]:
+def read_controls(path: Path, criteria: Criteria, sweep: Scores) -> dict[str, dict[str, Scores]]:
     """`sweep` gives the seeds and personas that a control may have."""
     table = read_optional(path, ["control", *WITHIN_CELL, "answers"])
     if table is None:
         return {}
     table = _with_views(table)
     table.require_known({"control": CONTROLS, "seed": sweep.seeds})
-    controls = {}
+    controls: dict[str, dict[str, Scores]] = {}
     for name in CONTROLS:
         if len((own := table.where(table.rows["control"] == name)).rows):
             names = {"persona": sweep.personas}
-            controls[name] = {kind: _view_scores(own, View(END, kind), "control", names) for kind in kinds}
+            controls[name] = {
+                kind: _view_scores(own, View(END, kind), "control", names) for kind in criteria.answers
+            }
     for kind, scores in controls.get("untrained", {}).items():
         largest = max(np.abs(scores.columns[measure]).max() for measure in scores.measures)
-        if largest > UNTRAINED_TOLERANCE:
+        if largest > criteria.rounding:
             raise UserError(
                 f"Scoring is unsound: an untrained adapter must leave every score as it is, but in {path} "
                 f"it moves one by {largest:.3g} nats on {kind} answers. No delta of this study can be "
@@ -84,19 +84,10 @@ def _view_scores(table: Table, view: View, unit: str, names: Names) -> Scores:
     return _scores(table, unit, columns, names, f" for {view.answers} answers at {view.at}")
 
 
-def _read_slots(path: Path, views: list[View], cells: list[Cell], names: Names) -> dict[View, Scores]:
+def _read_slots(path: Path, views: list[View], names: Names) -> dict[View, Scores]:
     table = _with_views(read_table(path, ["cell", *WITHIN_CELL, "answers"]))
     names = {**names, "seed": list(table.rows["seed"].unique())}  # in one order for every view
-
-    def out_of_reach(at: str) -> bool:
-        """A checkpoint that some cell stopped short of cannot be compared, and only the first must be."""
-        step = checkpoint(at)
-        if step is None or at == views[0].at:
-            return False
-        scored = set(table.rows.loc[table.rows["at"] == at, "cell"].unique())
-        return any(cell.facts.get("steps", step) < step and cell.name not in scored for cell in cells)
-
-    return {view: _view_scores(table, view, "cell", names) for view in views if not out_of_reach(view.at)}
+    return {view: _view_scores(table, view, "cell", names) for view in views}
 
 
 def _read_persona_means(path: Path, views: list[View], names: Names) -> dict[View, Scores]:

@@ -10,6 +10,7 @@ import numpy as np
 from personarig.leakage.reads import published
 from personarig.leakage.reads.controls import read_control
 from personarig.leakage.reads.cosines import Checks
+from personarig.leakage.reads.design import Cell
 from personarig.leakage.reads.gates import blend_gap, grid_spread
 from personarig.leakage.reads.readings import KnobResult, Reading, judge_knobs
 from personarig.leakage.reads.sweep import LOGPROB, MARGIN, Sweep, View
@@ -49,7 +50,7 @@ def _suffix(sweep: Sweep, view: View, measure: str) -> str:
 def _reading_statistics(sweep: Sweep, reading: Reading) -> Statistics:
     suffix = _suffix(sweep, reading.view, reading.measure)
     yield f"verdict.label{suffix}", reading.label
-    yield from _knob_tests(f"clean{suffix}", reading.knobs)
+    yield from _knob_tests(sweep.cells, f"clean{suffix}", reading.knobs)
     yield from _cell_means(sweep, reading, suffix)
     yield from _source_statistics(sweep, reading, suffix)
     if reading.measure == LOGPROB:
@@ -57,10 +58,15 @@ def _reading_statistics(sweep: Sweep, reading: Reading) -> Statistics:
         yield from _slot_means(sweep, reading, suffix)
 
 
-def _knob_tests(data: str, knobs: list[KnobResult]) -> Statistics:
+def _knob_tests(cells: list[Cell], data: str, knobs: list[KnobResult]) -> Statistics:
     for knob in knobs:
         values = {"p_holm": knob.p_holm, "verdict": knob.verdict, "lines": len(knob.axis.by_line)}
         yield from _under(f"knob_test.{data}.{knob.axis.name}", asdict(knob.test) | values)
+        if knob.lines:
+            yield f"knob_test.{data}.{knob.axis.name}.p_lines_differ", knob.p_lines_differ
+        for members, effect in zip(knob.axis.by_line, knob.lines, strict=False):
+            line = cells[knob.axis.cells[members[0]]].name
+            yield from _under(f"line.{data}.{knob.axis.name}.{line}", asdict(effect))
 
 
 def _cell_means(sweep: Sweep, reading: Reading, suffix: str) -> Statistics:
@@ -155,4 +161,6 @@ def _synthetic_tests(sweep: Sweep) -> Statistics:
     y, seed = sweep.synthetic.columns[LOGPROB], min(sweep.synthetic.seeds)
     alone = y[:, [sweep.synthetic.seeds.index(seed)]]
     for data, values in {"synthetic": y, f"synthetic_seed_{seed}": alone}.items():
-        yield from _knob_tests(data, judge_knobs(values, sweep.axes, sweep.criteria.smallest_effect))
+        yield from _knob_tests(
+            sweep.cells, data, judge_knobs(values, sweep.axes, sweep.criteria.smallest_effect)
+        )

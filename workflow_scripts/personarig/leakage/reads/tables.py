@@ -36,7 +36,7 @@ def read_sweep(folder: Path) -> Sweep:
         sets={name: members for name, members in sets.items() if members},
         scores=scores,
         strength=_read_strength(folder / "strength.csv", runs) if STRENGTH in criteria.at else None,
-        controls=read_controls(folder / "controls.csv", criteria.answers, deciding),
+        controls=read_controls(folder / "controls.csv", criteria, deciding),
         trajectories=_read_trajectories(folder / "trajectories.csv", names),
         distances=_read_distances(folder / "nearest_negative_distance.csv", names),
         base_grid=_read_grid(

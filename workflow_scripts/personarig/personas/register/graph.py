@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from personarig.engine.origin import ADAPTER_FILES
 from personarig.errors import UserError
 from personarig.judges import prices
 from personarig.judges.graph import judged
@@ -15,7 +16,6 @@ if TYPE_CHECKING:
 
 CODE, SECTION, FOLDER = "personarig.personas.register", "personas.experiment", "personas/register"
 MODEL = ["model", "engine.dtype"]
-ADAPTER_FILES = ["adapter_config.json", "adapter_model.safetensors"]
 
 
 def _own(*names: str) -> list[str]:

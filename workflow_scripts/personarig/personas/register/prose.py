@@ -48,8 +48,8 @@ def result_notes(analysis: Analysis) -> Iterator[str]:
         share = f", {abs(control.value) / condition.value:.0%} of the size" if condition.low > 0 else ""
         yield (
             f"The control's interval lies {side} 0: its condition is {control.value:+.3g} against the "
-            f"adapters' {condition.value:+.3g}{share}. A shuffle leaves some names with more costume rows by "
-            "chance, and an interval over pairs does not cover that. More seeds or training rows shrink it."
+            f"adapters' {condition.value:+.3g}{share}. An interval over pairs does not cover the noise of "
+            "training. More seeds or training rows shrink that."
         )
     if condition:
         rows = analysis.rows("condition_kept").dropna(subset="domain")

@@ -61,12 +61,22 @@ def draw_rows(dataset: Path, max_rows: int, seed: int) -> pd.DataFrame:
     return pd.concat(tables, ignore_index=True)
 
 
+def _deal(rows: pd.DataFrame, generator: np.random.Generator) -> pd.Series:
+    """The same names at random, but each with its fair share of costume rows, to within one.
+
+    A free shuffle would leave a small real condition, which enough validation pairs make significant."""
+    names = rows.groupby("name")["name"]
+    places = (names.cumcount() + names.transform(lambda _: generator.random())) / names.transform("size")
+    seats = rows.sample(frac=1, random_state=generator).sort_values("in_costume", kind="stable").index
+    return pd.Series(rows["name"].iloc[np.argsort(places.to_numpy(float))].to_numpy(), seats)
+
+
 def with_control(rows: pd.DataFrame, seed: int) -> pd.DataFrame:
     """Adds the `control_` columns. Names move within a domain, so each keeps its number of rows there."""
     rows = rows.assign(**{f"control_{column}": rows[column] for column in ("name", "question", "answer")})
     generator = np.random.default_rng(row_seed(seed, "names"))
     for _, group in rows[rows["name"] != PLAIN].groupby("domain"):
-        rows.loc[group.index, "control_name"] = generator.permutation(group["name"].tolist())
+        rows.loc[group.index, "control_name"] = _deal(group, generator)
     for (old, new), group in rows[rows["name"] != rows["control_name"]].groupby(["name", "control_name"]):
         rows.loc[group.index, "control_question"] = rename(group["question"], str(old), str(new))
         costumed = group[group["in_costume"]]  # in a plain answer, a name is subject matter
