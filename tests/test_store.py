@@ -306,7 +306,7 @@ def test_manifests_say_how_they_were_made_and_a_later_format_is_refused(toy):
 def test_an_exported_batch_holds_only_the_missing_cells(toy, tmp_path):
     set_rates(toy, "[1, 3, 4]")
     toy.run(fails=True, TOY_FAULT="crash:4")
-    [job] = (toy / "results/store/runs").glob("*/train.json")
+    [job] = (toy / "results/store/runs").glob("*/train.0.model.json")
     command = [
         sys.executable,
         "-m",

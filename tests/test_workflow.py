@@ -223,7 +223,14 @@ def test_one_more_cell_trains_one_adapter_per_seed(variant, knob):
             {"leakage_verdicts", "leakage_figures"},
         ),
         ({"transfer": {"fit": {"components": "half"}}}, AFTER_THE_FREEZE),
-        ({"personas": {"shard_rows": 5}}, {"build_personas", "personas_verdicts", "personas_figures"}),
+        (
+            {"personas": {"shard_rows": 5, "experiment": {"enabled": False}}},
+            {"build_personas", "personas_verdicts", "personas_figures"},
+        ),
+        (
+            {"personas": {"experiment": {"analysis": {"draws": 50}}}},
+            {"personas_verdicts", "personas_figures"},
+        ),
         ({"name": "another"}, set()),
     ],
 )
