@@ -121,6 +121,11 @@ def test_a_supplied_axis_reads_the_same_however_it_was_saved(tmp_path, text):
     assert read_axis(table(tmp_path / "axis.csv"), ["Gus", "Mort"]) == {"Gus": 1.5, "Mort": -20}
 
 
+def test_an_accent_matches_however_it_is_encoded(tmp_path):
+    (tmp_path / "axis.csv").write_text("name,score\nZoe\u0308,3\n", "utf-8")
+    assert read_axis(table(tmp_path / "axis.csv"), ["Zo\u00eb"]) == {"Zo\u00eb": 3}
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [

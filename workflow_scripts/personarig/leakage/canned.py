@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import unicodedata
 from typing import TYPE_CHECKING
 
 import pandas as pd
@@ -18,7 +19,7 @@ SETTING = "leakage.canned"
 
 
 def _plain(question: str) -> str:
-    return " ".join(question.split())
+    return " ".join(unicodedata.normalize("NFKC", question).split())
 
 
 def read_canned(settings: Settings, job: Job) -> None:

@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Sequence
 from typing import Any
 
@@ -25,19 +26,23 @@ def _number(text: str, where: str) -> float:
     return number
 
 
+def _plain(name: str) -> str:
+    return unicodedata.normalize("NFKC", name).strip().casefold()
+
+
 def read_axis(table: Any, names: Sequence[str]) -> dict[str, float]:
     """Names match whatever their case, and rows of other names are passed over."""
     columns = {
         key: Column(getattr(table, key), f"{SETTING}.{key}") for key in ("name_column", "score_column")
     }
-    panel = {name.casefold(): name for name in names}
+    panel = {_plain(name): name for name in names}
     scores: dict[str, float] = {}
     for number, row in enumerate(first_rows(read_columns(table, columns, SETTING), MAX_ROWS + 1)):
         if number == MAX_ROWS:
             raise UserError(
                 f"{table.source} has over {MAX_ROWS:,} rows. {SETTING} takes one for each character."
             )
-        if name := panel.get(row["name_column"].strip().casefold()):
+        if name := panel.get(_plain(row["name_column"])):
             score = _number(row["score_column"].strip(), f"{table.source}: the score of {name}")
             if scores.setdefault(name, score) != score:
                 raise UserError(f"{table.source} gives {name} two scores, {scores[name]:g} and {score:g}.")
