@@ -31,10 +31,8 @@ def send(
     tickets: Mapping[str, Ticket],
     claude: Mapping[str, Any],
 ) -> dict[str, Failure]:
-    api, failures = (
-        client.with_options(max_retries=0).messages,
-        {},
-    )  # the SDK would repeat a cut request unseen
+    api = client.with_options(max_retries=0).messages  # the SDK would repeat a cut request unseen
+    failures = {}
 
     def ask(request: Request) -> None:
         params = dict(request.params)

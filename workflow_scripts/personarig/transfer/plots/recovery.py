@@ -95,10 +95,8 @@ def retrieval(study: Study) -> Captioned:
     figure = new_figure(study, 10, 2 * max(3.8, 1.4 + 0.27 * len(study.characters)))
     labels, unit = [], "Hits of the Assistant's map / hits of the own map"
     for (left, right), metric in zip(figure.subplots(2, 2), METRICS, strict=True):
-        title, ratio = (
-            f"Retrieval recovery, {METRICS[metric]} distance",
-            study.characters[f"transfer_{metric}_recovery"],
-        )
+        title = f"Retrieval recovery, {METRICS[metric]} distance"
+        ratio = study.characters[f"transfer_{metric}_recovery"]
         labels += tested_against_axis(left, study, f"retrieval_{metric}", ratio, title, unit, study.no_values)
         _accuracies(right, study, metric)
     finish_scatter(figure, study, labels)

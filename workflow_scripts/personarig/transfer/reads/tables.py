@@ -132,10 +132,8 @@ def _read_characters(path: Path, floor: float) -> pd.DataFrame:
     table = table.set_index("character").sort_values(
         "name", key=lambda names: names.map(str.lower), kind="stable"
     )
-    tier, anchor = (
-        table["tier"].str.upper(),
-        table["anchor"].str.lower().str.replace(r"[.,]0+$", "", regex=True),
-    )
+    tier = table["tier"].str.upper()
+    anchor = table["anchor"].str.lower().str.replace(r"[.,]0+$", "", regex=True)
     require_known(tier, [*TIER_CODES, ""], path)
     require_known(anchor, ["0", "1", "false", "true", ""], path)
     ceiling, trials = table["ceiling_r2"], table["retrieval_trials"].fillna(table["retrieval_pool"])
