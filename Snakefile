@@ -35,24 +35,30 @@ onerror:
 
 rule all:
     input: flow.goal("all")
+    message: "{rule}: every cell is current"
     default_target: True
 
 
 rule personas:
     input: flow.goal("personas")
+    message: "{rule}: every cell is current"
 
 
 rule dataset:
     input: flow.goal("dataset")
+    message: "{rule}: every cell is current"
 
 
 rule leakage:
     input: flow.goal("leakage")
+    message: "{rule}: every cell is current"
 
 
 rule leakage_pilot:
     input: flow.goal("leakage_pilot", needs="the default recipe with no strength.stop, and a trajectory of held-out personas")
+    message: "{rule}: every cell is current"
 
 
 rule transfer:
     input: flow.goal("transfer")
+    message: "{rule}: every cell is current"
