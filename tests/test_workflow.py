@@ -228,7 +228,7 @@ def test_one_more_cell_trains_one_adapter_per_seed(variant, knob):
             {"build_personas", "personas_verdicts", "personas_figures"},
         ),
         (
-            {"personas": {"experiment": {"analysis": {"draws": 50}}}},
+            {"personas": {"experiment": {"analysis": {"draws": 200}}}},
             {"personas_verdicts", "personas_figures"},
         ),
         ({"name": "another"}, set()),
