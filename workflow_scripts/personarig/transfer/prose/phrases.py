@@ -23,7 +23,8 @@ def describe_test(statistics: Statistics, read: str) -> str:
 
 def describe_failure(gate: Gate) -> str:
     digits = 3 if f"{gate.value:.3g}" != f"{gate.bar:.3g}" else 9  # a near miss must not read as a tie
-    value = "undefined, as the scores do not vary," if math.isnan(gate.value) else f"{gate.value:.{digits}g}"
+    rounded = round(gate.value, 12) + 0.0  # a correlation of exactly 0 comes out as ±1e-17
+    value = "undefined, as the scores do not vary," if math.isnan(rounded) else f"{rounded:.{digits}g}"
     return f"is {value} and must be {gate.needs} {gate.bar:.{digits}g}"
 
 
