@@ -51,7 +51,7 @@ BY_VERSION = {
 BY_CODE = {
     "judges.pilot": "judge_pilot pilot_register",
     "sources.arrow_tables": "build_personas",
-    "sources.delimited": f"{LEAKAGE_ENDS} {TRANSFER_ENDS}",
+    "sources.delimited sources.json_files": f"{LEAKAGE_ENDS} {TRANSFER_ENDS}",
     "sources.text_files": f"build_personas {LEAKAGE_ENDS} {TRANSFER_ENDS}",
     "personas.pair_items": "pair_items",
     "personas.make_pairs personas.rewrites": "make_pairs",

@@ -1,4 +1,4 @@
-"""The connection to Anthropic. The key is read here alone, and is kept out of every message."""
+"""The connection to Anthropic. The key is kept out of every message."""
 
 import os
 import sys

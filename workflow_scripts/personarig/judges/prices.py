@@ -1,7 +1,14 @@
 """What requests cost."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from personarig.judges.assignment import Form
+    from personarig.judges.settings import Judge
 
 BATCH_SHARE = 0.5  # of the listed price
 BYTES_PER_TOKEN = 3.5  # of English prose, on the dear side
@@ -16,3 +23,10 @@ def per_token(claude: Mapping[str, Any], model: str) -> tuple[float, float]:
 
 def input_tokens(text_bytes: float) -> float:
     return FORM_TOKENS + text_bytes / BYTES_PER_TOKEN
+
+
+def per_request(claude: Mapping[str, Any], judge: Judge, form: Form, rubric: Path, item_tokens: int) -> float:
+    """Dollars for judging one item, with a reply of the usual length."""
+    read = input_tokens(rubric.stat().st_size + len(form.instruction)) + item_tokens
+    input_price, output_price = per_token(claude, judge.model)
+    return read * input_price + min(form.usual_tokens, judge.max_tokens) * output_price

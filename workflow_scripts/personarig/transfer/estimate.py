@@ -2,16 +2,13 @@
 
 from __future__ import annotations
 
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from personarig.judges import prices
-from personarig.judges.assignment import Form
 from personarig.transfer.forms import AXIS, STORY
 from personarig.transfer.stories.waves import wave_size
 
 if TYPE_CHECKING:
-    from personarig.judges.settings import Judge
     from personarig.settings import Settings
 
 KEEP_RATE = {"guided": 1.0, "on_policy": 0.64, "inserted": 0.35}  # of a draw; the last two as published
@@ -64,13 +61,8 @@ class Estimate:
     def _story(self, mode: str) -> float:
         stories, shown = self.study.stories, 2 if mode == "inserted" else 1  # the reference is shown too
         tokens = SCENE_TOKENS + QUESTION_TOKENS + shown * self._reply_tokens(mode)
-        return self._request(stories.judge, STORY, getattr(stories, mode).rubric, tokens)
+        return prices.per_request(self.claude, stories.judge, STORY, getattr(stories, mode).rubric, tokens)
 
     def _ratings(self, items: float, mode: str) -> float:
         axis, tokens = self.study.axis, QUESTION_TOKENS + self._reply_tokens(mode)
-        return items * axis.draws * self._request(axis.judge, AXIS, axis.rubric, tokens)
-
-    def _request(self, judge: Judge, form: Form, rubric: Path, item_tokens: int) -> float:
-        read = prices.input_tokens(rubric.stat().st_size + len(form.instruction)) + item_tokens
-        input_price, output_price = prices.per_token(self.claude, judge.model)
-        return read * input_price + min(form.usual_tokens, judge.max_tokens) * output_price
+        return items * axis.draws * prices.per_request(self.claude, axis.judge, AXIS, axis.rubric, tokens)

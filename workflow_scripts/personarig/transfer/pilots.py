@@ -29,9 +29,8 @@ def _story_requests(settings: Settings, job: Job) -> list[Assignment]:
         gated = story_judge.gate(settings, folder, name, mode, limit=4 * settings.transfer.pilot.draws)
         cells.append(gated[gated["outcome"] == story_judge.KEPT].assign(name=name, mode=mode))
     by_mode = pd.concat(cells, ignore_index=True).sample(frac=1, random_state=0).groupby("mode")
-    sample = by_mode.head(
-        math.ceil(settings.transfer.pilot.draws / max(1, by_mode.ngroups))
-    )  # each has a rubric
+    # Every mode gets a share, as each has its own rubric.
+    sample = by_mode.head(math.ceil(settings.transfer.pilot.draws / max(1, by_mode.ngroups)))
     return [story_judge.assignment(settings, rows, *cell) for cell, rows in sample.groupby(["name", "mode"])]
 
 

@@ -98,9 +98,10 @@ class Stories(Section):
     @model_validator(mode="after")
     def _templates_have_their_fields(self) -> Self:
         for mode in self.modes:
-            read_frames(self.guided.frames) if mode == "guided" else read_prompt(
-                getattr(self, mode).prompt, mode
-            )
+            if mode == "guided":
+                read_frames(self.guided.frames)
+            else:
+                read_prompt(getattr(self, mode).prompt, mode)
         return self
 
 

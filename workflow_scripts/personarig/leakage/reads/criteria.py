@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import ConfigDict, Field, PositiveFloat, TypeAdapter, ValidationError, with_config
+from pydantic import ConfigDict, Field, PositiveFloat, with_config
 
 from personarig.errors import UserError
-from personarig.sources.text_files import lines
+from personarig.sources.json_files import read_as
 
 END, STRENGTH = "end", "strength"
 
@@ -41,13 +41,7 @@ def checkpoint(at: str) -> int | None:
 def read_criteria(path: Path) -> Criteria:
     if not path.is_file():
         return Criteria()
-    try:
-        criteria = TypeAdapter(Criteria).validate_json("".join(lines(path)))
-    except ValidationError as error:
-        fault = error.errors()[0]
-        where = ".".join(map(str, fault["loc"])) or "the whole file"
-        reason = "there is no such key" if fault["type"] == "unexpected_keyword_argument" else fault["msg"]
-        raise UserError(f"{path}, {where}: {reason}.") from error
+    criteria = read_as(Criteria, path)
     if STRENGTH in criteria.at and criteria.target is None:
         raise UserError(f'{path}: at lists "{STRENGTH}", so target must be a number.')
     return criteria

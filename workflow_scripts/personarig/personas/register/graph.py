@@ -157,8 +157,5 @@ def _dollars(settings: Settings) -> float:
     study, samples = settings.personas, settings.personas.experiment.samples
     domains = {domain for persona in study.cast for domain in persona.costume_in}
     answers = len(domains) * (len(study.cast) + 2) * min(samples.pairs, study.experiment.validation_pairs)
-    read = prices.input_tokens(samples.rubric.stat().st_size + len(REGISTER.instruction)) + samples.max_tokens
-    input_price, output_price = prices.per_token(settings.claude.model_dump(), samples.judge.model)
-    return answers * (
-        read * input_price + min(REGISTER.usual_tokens, samples.judge.max_tokens) * output_price
-    )
+    claude = settings.claude.model_dump()
+    return answers * prices.per_request(claude, samples.judge, REGISTER, samples.rubric, samples.max_tokens)

@@ -5,10 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from pydantic import ConfigDict, TypeAdapter, ValidationError, with_config
+from pydantic import ConfigDict, with_config
 
-from personarig.errors import UserError
-from personarig.sources.text_files import lines
+from personarig.sources.json_files import read_as
 from personarig.transfer.rungs import Rung
 
 
@@ -52,15 +51,7 @@ class Rules:
 
 
 def read_rules(path: Path) -> Rules:
-    if not path.exists():
-        return Rules()
-    try:
-        return TypeAdapter(Rules).validate_json("".join(lines(path)))
-    except ValidationError as error:
-        fault = error.errors()[0]
-        where = ".".join(map(str, fault["loc"])) or "the whole file"
-        reason = "there is no such key" if fault["type"] == "unexpected_keyword_argument" else fault["msg"]
-        raise UserError(f"{path}, {where}: {reason}.") from error
+    return read_as(Rules, path) if path.exists() else Rules()
 
 
 def verdict_label(n: int, rho: float, p: float, *, gate_failed: bool, rules: Rules) -> str:
