@@ -1,9 +1,13 @@
+import os
+import shutil
 from pathlib import Path
 
 import pytest
+from filelock import FileLock
 from hypothesis import settings
 
 from fake_claude import FakeClaude
+from projects import Project, checkout
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
@@ -32,3 +36,19 @@ def claude(monkeypatch):
         for name, value in fake.env.items():
             monkeypatch.setenv(name, value)
         yield fake
+
+
+@pytest.fixture(scope="session")
+def tiny(tmp_path_factory):
+    """tests/tiny.yaml, run once for all workers. A test that would change its results copies them."""
+    own = tmp_path_factory.getbasetemp()
+    folder = (own.parent if "PYTEST_XDIST_WORKER" in os.environ else own) / "tiny"
+    project = Project(folder, "--configfile", "tiny.yaml")
+    with FileLock(folder.with_suffix(".lock")):
+        if not folder.exists():
+            checkout(folder)
+            if earlier := os.environ.get("TINY_RESULTS"):
+                shutil.copytree(earlier, folder / "results", symlinks=True)
+            (folder / "output.txt").write_text(project.run("all"))
+    project.output, project.view = (folder / "output.txt").read_text(), folder / "results/tiny"
+    return project

@@ -13,13 +13,13 @@ from pathlib import Path
 from snakemake.common.configfile import load_configfile
 from snakemake.utils import update_config
 
+from personarig.experiment import SettingsAsJson
 from personarig.settings import load_settings
 from personarig.store.batch import buy
 from personarig.store.plan import Plan
 from personarig.store.recipes import Recipes
 from personarig.store.tasks import Task, compute
 from personarig.store.view import View
-from personarig.workflow import SettingsAsJson
 
 ROOT = Path(__file__).resolve().parents[1]
 

@@ -12,11 +12,11 @@ from transformers import Qwen2Config
 import tiny_models
 from personarig import preflight
 from personarig.errors import UserError
+from personarig.experiment import SettingsAsJson, target_cells
 from personarig.hub import Repository, Revisions
 from personarig.store.plan import Plan
 from personarig.store.recipes import Recipes
 from personarig.store.storage import Store
-from personarig.workflow import SettingsAsJson, target_cells
 from projects import ROOT, checkout, listed_jobs, settings_with
 
 OFFLINE = {"HF_HUB_OFFLINE": "1", "ANTHROPIC_API_KEY": ""}

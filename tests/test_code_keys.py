@@ -6,8 +6,8 @@ from collections import defaultdict
 
 import pytest
 
+from personarig.experiment import target_cells
 from personarig.store.fingerprint import Fingerprints
-from personarig.workflow import target_cells
 from projects import ROOT, settings_with
 
 PACKAGE = ROOT / "workflow_scripts/personarig"

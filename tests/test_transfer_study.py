@@ -15,6 +15,7 @@ import scripted_study
 import tiny_models
 from fake_claude import REFUSES, FakeClaude, parts, says
 from personarig.errors import UserError
+from personarig.experiment import SettingsAsJson
 from personarig.store.files import write_json
 from personarig.store.ledger import Ledger
 from personarig.store.plan import Plan
@@ -22,7 +23,6 @@ from personarig.store.recipes import Recipes
 from personarig.store.storage import Store
 from personarig.transfer import forms, graph
 from personarig.transfer.maps.activations import Activations
-from personarig.workflow import SettingsAsJson
 from projects import compute_here, settings_with
 
 NAMES = ["HELIOS", "Gus", "Mort"]

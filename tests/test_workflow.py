@@ -37,14 +37,6 @@ AFTER_THE_FREEZE = {
 AFTER_THE_AXIS = {"judge_axis", "judge_gates", "tally_items", *AFTER_THE_FREEZE}
 
 
-@pytest.fixture(scope="module")
-def tiny(tmp_path_factory):
-    project = checkout(tmp_path_factory.mktemp("tiny"), "--configfile", "tiny.yaml")
-    project.output = project.run("all")
-    project.view = project / "results/tiny"
-    return project
-
-
 @pytest.fixture
 def variant(tiny, tmp_path):
     """A second checkout that shares the first one's results, with an overlay of its own."""

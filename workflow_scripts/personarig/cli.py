@@ -1,38 +1,37 @@
-"""Run the workflow from any folder, or analyse a study's tables with no model."""
+"""Persona experiments on chat models. `personarig COMMAND --help` describes each command."""
 
 import argparse
 import importlib
-import os
 import sys
-from pathlib import Path
 
 from personarig.errors import UserError
-from personarig.locations import WORKFLOW
 
-
-def run(arguments: list[str]) -> None:
-    # Last, because several of Snakemake's options take every word that follows them.
-    snakefile = ["--snakefile", str(WORKFLOW / "Snakefile")]
-    os.execv(sys.executable, [sys.executable, "-P", "-m", "snakemake", *arguments, *snakefile])
-
-
-def analyze(study: str, folder: Path, figures: Path | None) -> None:
-    print(importlib.import_module(f"personarig.{study}.analysis").analyze(folder).statistics_json(), end="")
-    if figures:
-        importlib.import_module(f"personarig.{study}.figures").draw(folder, figures)
+# Each is a module of `commands` with a function `main(parser, words)`, imported only when it is called.
+COMMANDS = {
+    "init": "write a small commented project",
+    "run": "run Snakemake on the workflow; all further arguments are Snakemake's",
+    "status": "what is stale and why, and what it will cost",
+    "why": "the settings and hashes behind a file of the results",
+    "diff": "two experiments' settings and verdicts, side by side",
+    "analyze": "print a study's statistics as JSON, from its tidy tables",
+    "verify": "rehash the store, and fail if any of it is damaged",
+    "gc": "list the stored results that no experiment uses, and remove them if told",
+    "publish": "upload the dataset, adapters or an experiment to the Hugging Face Hub",
+    "prepare": "build environments and download models, for nodes with no network",
+    "pods": "list or delete this project's RunPod pods, or test that a pod deletes itself",
+}
 
 
 def main() -> None:
-    if sys.argv[1:2] == ["run"]:
-        run(sys.argv[2:])
     parser = argparse.ArgumentParser(prog="personarig", description=__doc__)
-    commands = parser.add_subparsers(required=True)
-    commands.add_parser("run", help="run Snakemake on the workflow; all further arguments are Snakemake's")
-    command = commands.add_parser("analyze", help="print a study's statistics as JSON, from its tidy tables")
-    command.add_argument("study", choices=["leakage", "transfer"])
-    command.add_argument("folder", type=Path, help="such as results/demo/leakage")
-    command.add_argument("--figures", type=Path, metavar="DIR", help="also draw the figures into this folder")
+    commands = parser.add_subparsers(required=True, dest="command", metavar="COMMAND")
+    for name, summary in COMMANDS.items():
+        commands.add_parser(name, help=summary)
+    name = parser.parse_args(sys.argv[1:2]).command
+    module = importlib.import_module(f"personarig.commands.{name}")
     try:
-        analyze(**vars(parser.parse_args()))
-    except UserError as error:
+        module.main(argparse.ArgumentParser(f"personarig {name}", description=module.__doc__), sys.argv[2:])
+    except (UserError, OSError) as error:
         sys.exit(str(error))
+    except KeyboardInterrupt:
+        sys.exit(130)

@@ -3,6 +3,7 @@ from types import SimpleNamespace
 
 from personarig.store.flow import Flow
 from personarig.store.graph import Cell, grouped
+from personarig.store.project import Project
 from personarig.store.recipes import Recipes
 
 
@@ -32,4 +33,4 @@ def recipes(config):
 
 def start(workflow, config):
     targets = {"all": cells(config["rates"])}
-    return Flow(workflow, Path("results"), config["name"], targets, recipes(config), {})
+    return Flow(workflow, Project(Path("results"), config["name"], targets, recipes(config), {}))

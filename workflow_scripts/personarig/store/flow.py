@@ -11,7 +11,7 @@ import sys
 import time
 import uuid
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -20,12 +20,10 @@ from snakemake.io import ancient
 
 from personarig.errors import UserError
 from personarig.store.files import write_json
-from personarig.store.graph import Cell
 from personarig.store.plan import Node, Plan, summarise, upstream
-from personarig.store.recipes import Recipes
-from personarig.store.storage import STORE_FOLDER, OnCodeChange, Store, memo_name
+from personarig.store.project import Project
+from personarig.store.storage import memo_name
 from personarig.store.tasks import Order, consent_needed
-from personarig.store.view import View
 
 InputFunction = Callable[[Any], list[Any]]
 
@@ -40,19 +38,14 @@ def plain_errors() -> Iterator[None]:
 
 
 class Flow:
-    def __init__(
-        self,
-        workflow: Any,
-        results: Path,
-        name: str,
-        targets: Mapping[str, Sequence[Cell]],
-        recipes: Recipes,
-        on_code_change: Mapping[str, OnCodeChange],
-    ) -> None:
-        self.workflow, self.name, self.targets, self.recipes = workflow, name, targets, recipes
-        self.on_code_change = on_code_change
-        self.store = Store(results / STORE_FOLDER)
-        self.view = View(results / name, self.store)
+    def __init__(self, workflow: Any, project: Project) -> None:
+        self.workflow, self.project = workflow, project
+        self.name, self.targets, self.store, self.view = (
+            project.name,
+            project.targets,
+            project.store,
+            project.view,
+        )
         self.run = self.store.root / "runs" / f"{time.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex[:6]}"
         self._any_run = self.run.with_name("{run}")
         self.refresh_marker = f"{self._any_run}/refresh"
@@ -60,7 +53,7 @@ class Flow:
         # These stand in for Snakemake's lock, which explains nothing and outlives a killed run.
         self._locks = {
             "in this folder": FileLock(".snakemake/personarig.lock"),
-            f"on {self.view.folder}": self.store.lock(f"experiment-{name}"),
+            f"on {self.view.folder}": self.store.lock(f"experiment-{self.name}"),
         }
         # Jobs must run the code that was planned, whatever else is installed.
         paths = [str(Path(__file__).parents[2]), os.environ.get("PYTHONPATH")]
@@ -81,9 +74,11 @@ class Flow:
         with plain_errors():
             executing = self.workflow.executor_plugin is not None
             if executing and not self.workflow.dryrun:
-                self.prepare(lambda: [node for node in self._requested(self._make_plan()) if not node.record])
+                self.prepare(
+                    lambda: [node for node in self._requested(self.project.plan()) if not node.record]
+                )
                 self._claim_experiment()
-            plan = self._make_plan()
+            plan = self.project.plan()
             nodes = self._requested(plan)
             if executing and (stale := [node for node in nodes if node.causes]):
                 heading = (
@@ -97,10 +92,6 @@ class Flow:
                     raise consent_needed(asking)
                 print(f"A real run would stop here. {consent_needed(asking)}\n", flush=True)
             return plan
-
-    def _make_plan(self) -> Plan:
-        cells = [cell for target in self.targets.values() for cell in target]
-        return Plan(cells, self.recipes, self.store, self.view.cells, self.on_code_change)
 
     def _requested(self, plan: Plan) -> list[Node]:
         names = self.workflow.dag_settings.targets

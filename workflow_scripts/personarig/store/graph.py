@@ -17,6 +17,21 @@ class Purchase:
     dollars: float  # an estimate
 
 
+@dataclass(frozen=True)
+class Work:
+    """The rough size of a cell that runs a model. It decides scheduling alone, and is in no key."""
+
+    trained: float = 0  # tokens
+    read: float = 0
+    generated: float = 0
+    adapter_ranks: int = 0  # summed over the adapters that it stores
+    vectors: int = 0  # stored ones, each as wide as the model
+
+    @property
+    def tokens(self) -> float:
+        return self.trained + self.read + self.generated
+
+
 @dataclass(frozen=True, eq=False)
 class Cell:
     """One call of a stage function."""
@@ -33,6 +48,7 @@ class Cell:
     after: Sequence["Cell"] = ()  # these must succeed first, but are no part of the key
     ledger: str | None = None  # one that it reads; its result holds only until that ledger grows
     gpu: bool = False  # runs a model: such cells of a stage share one process, on a GPU if there is one
+    work: Work = Work()
     purchase: Purchase | None = None
     wave: int = 0  # a stage that feeds itself has a batch for each wave
     show: str | None = None  # the folder of the view that gets its files
