@@ -7,6 +7,7 @@ from dataclasses import replace
 from operator import attrgetter
 from typing import TYPE_CHECKING
 
+from personarig import work
 from personarig.store.graph import Cell, Purchase
 
 if TYPE_CHECKING:
@@ -26,11 +27,13 @@ def judge_settings(settings: Settings, section: str) -> dict[str, object]:
     return {f"{section}.{name}": value for name, value in values.items()}
 
 
-def judged(cell: Cell, settings: Settings, section: str, dollars: Callable[[], float]) -> Cell:
+def judged(cell: Cell, settings: Settings, section: str, dollars: Callable[[], float], items: float) -> Cell:
     """The cell under that judge. Its module must have a function `requests`."""
     cell = replace(cell, overrides=judge_settings(settings, section))
     backend = attrgetter(section)(settings).backend
     if backend == "anthropic":
         requests = f"{cell.function.partition(':')[0]}:requests"
         return replace(cell, purchase=Purchase(requests, SUPPLIER, settings.claude.model_dump(), dollars()))
-    return replace(cell, reads=[*cell.reads, "engine.dtype"], gpu=True) if backend == "local" else cell
+    if backend == "local":
+        return replace(cell, reads=[*cell.reads, "engine.dtype"], gpu=True, work=work.judging(items))
+    return cell

@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 from typing import TYPE_CHECKING
 
+from personarig import work
 from personarig.leakage.knobs import Design
 from personarig.leakage.runs import (
     EVALUATION,
@@ -17,7 +18,7 @@ from personarig.leakage.runs import (
     readings,
 )
 from personarig.leakage.settings import NO_SYSTEM, LeakageSettings
-from personarig.store.graph import Cell, grouped
+from personarig.store.graph import Cell, Work, grouped
 
 if TYPE_CHECKING:
     from personarig.settings import Settings
@@ -35,8 +36,8 @@ def cells(settings: Settings) -> list[Cell]:
     # Every listed persona answers, used or not, so that a new cell changes no other cell's questions.
     roster = {name: prompts[name] for name in study.positives + study.negatives} | {NO_SYSTEM: None}
     answers = Answers(
-        train={name: _frozen("train", name, prompt, questions) for name, prompt in roster.items()},
-        eval={name: _frozen("eval", name, prompt, questions) for name, prompt in prompts.items()},
+        train={name: _frozen(study, "train", name, prompt, questions) for name, prompt in roster.items()},
+        eval={name: _frozen(study, "eval", name, prompt, questions) for name, prompt in prompts.items()},
         canned={split: _canned(settings, split, questions) for split in ("train", "eval")},
         markers=sorted({design.levels["marker"] for design in study.designs}),
     )
@@ -47,13 +48,20 @@ def cells(settings: Settings) -> list[Cell]:
         values={"markers": answers.markers},
         inputs=grouped("eval", answers.eval),
         gpu=True,
+        work=work.reading(len(prompts) * study.questions.eval, 0),
         show="leakage",
     )
     sweeps = [cell for recipe in study.recipes for cell in _sweep(study, recipe, answers, centroids)]
     return [questions, *answers.train.values(), *answers.eval.values(), centroids, *sweeps]
 
 
-def _frozen(split: str, persona: str, prompt: str | None, questions: Cell) -> Cell:
+def _answering(study: LeakageSettings, split: str) -> Work:
+    return work.generating(
+        getattr(study.questions, split) * (1 + study.questions.reserve), study.answers.max_tokens
+    )
+
+
+def _frozen(study: LeakageSettings, split: str, persona: str, prompt: str | None, questions: Cell) -> Cell:
     return Cell(
         f"generate_r_{split}",
         "personarig.leakage.answers:generate_answers",
@@ -63,6 +71,7 @@ def _frozen(split: str, persona: str, prompt: str | None, questions: Cell) -> Ce
         inputs={"questions": questions},
         uses={"questions": [f"{split}.parquet"]},
         gpu=True,
+        work=_answering(study, split),
         show=f"leakage/r_{split}/{persona}",
     )
 
@@ -79,6 +88,7 @@ def _canned(settings: Settings, split: str, questions: Cell) -> Cell:
         inputs={"questions": questions},
         uses={"questions": [f"{split}.parquet"]},
         gpu=not spec.source,
+        work=Work() if spec.source else _answering(settings.leakage, split),
         show=f"leakage/canned/{split}",
     )
 

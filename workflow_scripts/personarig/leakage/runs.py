@@ -6,11 +6,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
+from personarig import work
 from personarig.engine.origin import ADAPTER_FILES
 from personarig.leakage import knobs
 from personarig.leakage.knobs import Design
 from personarig.leakage.settings import NO_SYSTEM, LeakageSettings
-from personarig.store.graph import Cell, grouped
+from personarig.store.graph import Cell, Work, grouped
 
 MODEL = ("model", "engine.dtype")
 GENERATION = ("model", "engine", "leakage.answers.max_tokens")
@@ -120,8 +121,18 @@ class Run:
             values=values,
             inputs=inputs,
             gpu=True,
+            work=self._training_work(),
             show=f"{folder}/adapters/{self.name}",
         )
+
+    def _training_work(self) -> Work:
+        levels = self.design.levels
+        rows = levels["steps"] * levels["rows_per_step"]
+        if self.recipe == "published":
+            listed = sum(levels[f"{side}_rows"] * levels[f"{side}_personas"] for side in ("pos", "neg"))
+            rows = levels["epochs"] * (listed + levels["no_system_rows"])
+        adapters = sum(map(len, readings(self.study, self.recipe).values()))
+        return work.training(rows, self.study.answers.max_tokens, levels["rank"], adapters)
 
     def scores(self, adapter: Cell, inner: str, kind: str, folder: str) -> Cell:
         """Of the adapter that is in the folder `inner` of that cell's result."""
@@ -133,6 +144,7 @@ class Run:
         }
         values: dict[str, object] = {"adapter": inner, "markers": self.answers.markers}
         answers = self._evaluation_inputs
+        rows, max_tokens = len(self.answers.eval) * self.study.questions.eval, self.study.answers.max_tokens
         if kind == "own":
             own = Cell(
                 "generate_own",
@@ -141,6 +153,7 @@ class Run:
                 reads=[*GENERATION, *EVALUATION],
                 values=values,
                 inputs={"adapter": adapter, **answers},
+                work=work.generating(rows, max_tokens),
                 show=show,
                 **shared,
             )
@@ -153,6 +166,7 @@ class Run:
             reads=[*MODEL, *EVALUATION, "leakage.kl"],
             values={**values, "recipe": self.recipe, "kind": kind, "trained": trained},
             inputs={"adapter": adapter, **answers},
+            work=work.reading(2 * rows, max_tokens),  # with the adapter on and off
             show=f"{show}/{kind}",
             **shared,
         )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from personarig import work
 from personarig.personas.register import graph as register
 from personarig.store.graph import Cell, grouped
 
@@ -21,7 +22,7 @@ MADE_PAIRS_READS = ("model", "personas.pairs.domains")  # the card names them
 def cells(settings: Settings) -> list[Cell]:
     domains = settings.personas.pairs.domains if settings.personas.pairs.source is None else []
     items = {domain.name: _items(domain) for domain in domains}
-    pairs = {domain.name: _pairs(domain, items[domain.name]) for domain in domains}
+    pairs = {domain.name: _pairs(settings, domain, items[domain.name]) for domain in domains}
     dataset = Cell(
         "build_personas",
         "personarig.personas.build_personas:build_personas",
@@ -49,7 +50,7 @@ def _items(domain: Domain) -> Cell:
     return Cell("pair_items", "personarig.personas.pair_items:pair_items", domain.name, values=drawn_with)
 
 
-def _pairs(domain: Domain, items: Cell) -> Cell:
+def _pairs(settings: Settings, domain: Domain, items: Cell) -> Cell:
     return Cell(
         "make_pairs",
         "personarig.personas.make_pairs:make_pairs",
@@ -58,4 +59,5 @@ def _pairs(domain: Domain, items: Cell) -> Cell:
         values={"keep_final_number": domain.keep_final_number},
         inputs={"items": items},
         gpu=True,
+        work=work.generating(domain.train + domain.validation, settings.personas.pairs.rewrite.max_tokens),
     )

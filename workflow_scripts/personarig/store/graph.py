@@ -49,6 +49,8 @@ class Cell:
     ledger: str | None = None  # one that it reads; its result holds only until that ledger grows
     gpu: bool = False  # runs a model: such cells of a stage share one process, on a GPU if there is one
     work: Work = Work()
+    # An input and its JSON file that lists the cell's work. With nothing listed, the cell needs no model.
+    todo: tuple[str, str] | None = None
     purchase: Purchase | None = None
     wave: int = 0  # a stage that feeds itself has a batch for each wave
     show: str | None = None  # the folder of the view that gets its files
@@ -59,7 +61,7 @@ class Cell:
 
     @property
     def batch(self) -> str | None:
-        """The job that computes it with its siblings, if there is one."""
+        """Names the cells that are computed together with it, if there are any."""
         kind = "paid" if self.purchase else "model" if self.gpu else None
         return kind and f"{self.stage}.{self.wave}.{kind}"
 

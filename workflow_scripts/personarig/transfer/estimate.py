@@ -17,14 +17,14 @@ REPLY_TOKENS = 100  # published replies averaged about 300 characters
 
 
 class Estimate:
-    """Each method gives the dollars of one cell."""
+    """The methods named after stages and gates give the dollars of one cell."""
 
     def __init__(self, settings: Settings) -> None:
         self.study, self.claude = settings.transfer, settings.claude.model_dump()
 
     def stories(self, mode: str, wave: int) -> float:
         """As if every draw passed the parser. The share that does, and is judged, is not known."""
-        return self._draws(mode)[wave] * self._story(mode)
+        return self.draws(mode)[wave] * self._story(mode)
 
     def axis(self) -> float:
         mode = self.study.stories.modes[0]
@@ -38,7 +38,7 @@ class Estimate:
         items = min(self.study.axis.name_mask.items, self.study.conversations.reserved)
         return cells * self._ratings(items, self.study.stories.modes[0])
 
-    def _draws(self, mode: str) -> list[float]:
+    def draws(self, mode: str) -> list[float]:
         """In each wave."""
         count, rate, retries = self.study.conversations.count, KEEP_RATE[mode], self.study.stories.retries
         draws: list[float] = [count]
@@ -51,7 +51,7 @@ class Estimate:
         return draws
 
     def _kept_share(self, mode: str) -> float:
-        return KEEP_RATE[mode] * sum(self._draws(mode)) / self.study.conversations.count
+        return KEEP_RATE[mode] * sum(self.draws(mode)) / self.study.conversations.count
 
     def _reply_tokens(self, mode: str) -> int:
         if mode == "inserted":

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from personarig import work
 from personarig.store.graph import Cell, grouped
 from personarig.transfer.axis import graph as axis_graph
 from personarig.transfer.axis.history import LEDGER
@@ -23,7 +24,7 @@ def cells(settings: Settings) -> list[Cell]:
     every_cell = {
         f"{its_mode}/{name}": cell for its_mode in stories for name, cell in stories[its_mode].items()
     }
-    vectors = {label: _activations(label, cell) for label, cell in every_cell.items()}
+    vectors = {label: _activations(settings, label, cell) for label, cell in every_cell.items()}
     freeze = axis_graph.freeze(settings, stories, judging, vectors[f"{mode}/{source}"])
 
     def pair(name: str, mode: str) -> dict[str, Cell]:
@@ -72,9 +73,13 @@ def cells(settings: Settings) -> list[Cell]:
     return [*every_cell.values(), *vectors.values(), *_ends(freeze, ladders, rejections, items)]
 
 
-def _activations(label: str, stories: Cell) -> Cell:
+def _activations(settings: Settings, label: str, stories: Cell) -> Cell:
     mode, name = label.split("/")
-    others = "transfer.capture.other_blocks"
+    others, study = "transfer.capture.other_blocks", settings.transfer
+    listed = [] if mode == "inserted" else study.capture.other_blocks
+    vectors = 3 + 2 * (
+        3 if listed is None else len(listed)
+    )  # of a story: at the verdict's block, and the others
     return Cell(
         "capture_activations",
         "personarig.transfer.maps.capture:capture_activations",
@@ -83,6 +88,9 @@ def _activations(label: str, stories: Cell) -> Cell:
         overrides={others: []} if mode == "inserted" else {},
         inputs={"stories": stories},
         gpu=True,
+        work=work.reading(
+            study.conversations.count, getattr(study.stories, mode).max_tokens, work.STORY_TOKENS, vectors
+        ),
         show=folder(name, mode),
     )
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from personarig import work
 from personarig.engine.origin import ADAPTER_FILES
 from personarig.errors import UserError
 from personarig.judges import prices
@@ -36,9 +37,11 @@ def cells(settings: Settings, dataset: Cell) -> list[Cell]:
         show=FOLDER,
     )
     arms = ["trained", "control"] if len(settings.personas.cast) > 1 else ["trained"]  # or nothing to shuffle
-    trainings = [_adapter(arm, seed, rows[seed], questions) for arm in arms for seed in rows]
+    trainings = [_adapter(settings, arm, seed, rows[seed], questions) for arm in arms for seed in rows]
     adapters = {cell.name: cell for cell in trainings}
-    scores = {cell.name: cell for cell in (_scores(questions, adapter) for adapter in (None, *trainings))}
+    scores = {
+        cell.name: cell for cell in (_scores(settings, questions, adapter) for adapter in (None, *trainings))
+    }
     judging = _judging(settings, scores) if experiment.samples.enabled else []
     verdicts = Cell(
         "personas_verdicts",
@@ -83,7 +86,8 @@ def _rows(dataset: Cell, seed: int) -> Cell:
     )
 
 
-def _adapter(arm: str, seed: int, rows: Cell, questions: Cell) -> Cell:
+def _adapter(settings: Settings, arm: str, seed: int, rows: Cell, questions: Cell) -> Cell:
+    spec = settings.personas.experiment
     return Cell(
         "train_register",
         f"{CODE}.train:train_register",
@@ -93,11 +97,20 @@ def _adapter(arm: str, seed: int, rows: Cell, questions: Cell) -> Cell:
         inputs={"rows": rows},
         after=[questions],  # nothing is trained that could not be scored
         gpu=True,
+        work=work.training(spec.max_rows * spec.epochs, spec.train.max_tokens, spec.lora.rank),
         show=f"{FOLDER}/models/{arm}_seed{seed}",
     )
 
 
-def _scores(questions: Cell, adapter: Cell | None) -> Cell:
+def _asked(settings: Settings, pairs: int) -> int:
+    """The questions for one model: so many pairs of each domain, under every name and none."""
+    study = settings.personas
+    domains = {domain for persona in study.cast for domain in persona.costume_in}
+    return len(domains) * (len(study.cast) + 2) * min(pairs, study.experiment.validation_pairs)
+
+
+def _scores(settings: Settings, questions: Cell, adapter: Cell | None) -> Cell:
+    spec = settings.personas.experiment
     return Cell(
         "score_register",
         f"{CODE}.score:score_register",
@@ -107,10 +120,13 @@ def _scores(questions: Cell, adapter: Cell | None) -> Cell:
         inputs={"questions": questions} | ({"adapter": adapter} if adapter else {}),
         uses={"questions": ["questions.parquet"], "adapter": ADAPTER_FILES},
         gpu=True,
+        work=work.reading(2 * _asked(settings, spec.validation_pairs), spec.train.max_tokens),
     )
 
 
 def _judging(settings: Settings, scores: dict[str, Cell]) -> list[Cell]:
+    spec = settings.personas.experiment.samples
+    answers = _asked(settings, spec.pairs)
     samples = {
         name: Cell(
             "sample_register",
@@ -124,6 +140,7 @@ def _judging(settings: Settings, scores: dict[str, Cell]) -> list[Cell]:
             inputs={**scored.inputs, "scored": scored},
             uses=scored.uses,
             gpu=True,
+            work=work.generating(answers, spec.max_tokens),
         )
         for name, scored in scores.items()
     }
@@ -135,7 +152,7 @@ def _judging(settings: Settings, scores: dict[str, Cell]) -> list[Cell]:
         inputs=grouped("samples", samples),
         show=FOLDER,
     )
-    pilot = judged(pilot, settings, judge, lambda: 0.0)  # the bulk's estimate covers it
+    pilot = judged(pilot, settings, judge, lambda: 0.0, spec.pilot_draws)  # the bulk's estimate covers it
     ratings = [
         Cell(
             "judge_register",
@@ -148,14 +165,11 @@ def _judging(settings: Settings, scores: dict[str, Cell]) -> list[Cell]:
         )
         for name, sampled in samples.items()
     ]
-    ratings = [judged(cell, settings, judge, lambda: _dollars(settings)) for cell in ratings]
+    ratings = [judged(cell, settings, judge, lambda: answers * _price(settings), answers) for cell in ratings]
     return [*samples.values(), pilot, *ratings]
 
 
-def _dollars(settings: Settings) -> float:
-    """For one model's answers, as if each reached its limit."""
-    study, samples = settings.personas, settings.personas.experiment.samples
-    domains = {domain for persona in study.cast for domain in persona.costume_in}
-    answers = len(domains) * (len(study.cast) + 2) * min(samples.pairs, study.experiment.validation_pairs)
-    claude = settings.claude.model_dump()
-    return answers * prices.per_request(claude, samples.judge, REGISTER, samples.rubric, samples.max_tokens)
+def _price(settings: Settings) -> float:
+    """Of judging one answer, as if it reached its limit."""
+    samples, claude = settings.personas.experiment.samples, settings.claude.model_dump()
+    return prices.per_request(claude, samples.judge, REGISTER, samples.rubric, samples.max_tokens)

@@ -57,7 +57,7 @@ def judging(settings: Settings, stories: Stories) -> Judging:
         wave=1,  # the story judge's comes first
         show="transfer",
     )
-    pilot = judged(pilot, settings, JUDGE, lambda: 0.0)  # the bulk's estimate covers it
+    pilot = judged(pilot, settings, JUDGE, lambda: 0.0, study.pilot.draws)  # the bulk's estimate covers it
     ratings = {name: _ratings(settings, name, cell, pilot) for name, cell in panel.items()}
     gates = {}
     if masked := {one.name: ratings[one.name] for one in study.characters if one.tier in MASKED_TIERS}:
@@ -79,7 +79,7 @@ def _ratings(settings: Settings, name: str, stories: Cell, pilot: Cell) -> Cell:
         after=[pilot],
         show=f"transfer/characters/{name}",
     )
-    return judged(cell, settings, JUDGE, Estimate(settings).axis)
+    return judged(cell, settings, JUDGE, Estimate(settings).axis, settings.transfer.conversations.reserved)
 
 
 def _gate(settings: Settings, gate: str, inputs: dict[str, Cell], pilot: Cell) -> Cell:
@@ -93,7 +93,8 @@ def _gate(settings: Settings, gate: str, inputs: dict[str, Cell], pilot: Cell) -
         after=[pilot],
         show=f"transfer/gates/{gate}",
     )
-    return judged(cell, settings, JUDGE, functools.partial(getattr(Estimate(settings), gate), len(inputs)))
+    dollars = functools.partial(getattr(Estimate(settings), gate), len(inputs))
+    return judged(cell, settings, JUDGE, dollars, len(inputs) * getattr(settings.transfer.axis, gate).items)
 
 
 def freeze(settings: Settings, stories: Stories, judgements: Judging, capture: Cell) -> Cell:

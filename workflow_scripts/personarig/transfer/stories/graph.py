@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 from typing import TYPE_CHECKING
 
+from personarig import work
 from personarig.judges.graph import judged
 from personarig.sources.settings import QuestionSource
 from personarig.store.graph import Cell, grouped
@@ -30,9 +31,11 @@ def kept_stories(settings: Settings) -> dict[str, dict[str, Cell]]:
     """By mode, then by speaker."""
     study, conversations = settings.transfer, _conversations(settings)
     if study.stories.modes == ["guided"]:
-        return {"guided": {one.name: _guided(one, conversations) for one in study.speakers("guided")}}
+        return {
+            "guided": {one.name: _guided(settings, one, conversations) for one in study.speakers("guided")}
+        }
     first: dict[tuple[Speaker, str], Cell] = {
-        (one, mode): _generated(one, mode, 0, {"conversations": conversations})
+        (one, mode): _generated(settings, one, mode, 0, {"conversations": conversations})
         for mode in study.stories.modes
         for one in study.speakers(mode)
     }
@@ -41,7 +44,9 @@ def kept_stories(settings: Settings) -> dict[str, dict[str, Cell]]:
     for (speaker, mode), generated in first.items():
         cell = _judged(settings, speaker, mode, {"stories": generated}, pilots)
         for wave in range(1, study.stories.retries.waves + 1):
-            generated = _generated(speaker, mode, wave, {"conversations": conversations, "earlier": cell})
+            generated = _generated(
+                settings, speaker, mode, wave, {"conversations": conversations, "earlier": cell}
+            )
             cell = _judged(settings, speaker, mode, {"stories": generated, "earlier": cell}, pilots)
         cells.setdefault(mode, {})[speaker.name] = cell
     return cells
@@ -57,6 +62,7 @@ def _conversations(settings: Settings) -> Cell:
         ],
         show="transfer/conversations",
     )
+    spec = settings.transfer.conversations
     answers = Cell(
         "generate_reference",
         "personarig.transfer.stories.reference:generate_reference",
@@ -64,6 +70,7 @@ def _conversations(settings: Settings) -> Cell:
         inputs={"pool": pool},
         uses={"pool": ["pool.parquet"]},
         gpu=True,
+        work=work.generating(spec.count * (1 + spec.surplus), settings.transfer.reference.max_tokens),
     )
     reads = [COUNT, "transfer.reference.min_chars", "transfer.reference.keep_capped"]
     if free := [mode for mode in settings.transfer.stories.modes if mode != "guided"]:
@@ -82,7 +89,7 @@ def _sampling(*settings: str) -> list[str]:
     return ["model", "engine", *(f"{STORIES}.{name}" for name in ("temperature", "seed", *settings))]
 
 
-def _guided(speaker: Speaker, conversations: Cell) -> Cell:
+def _guided(settings: Settings, speaker: Speaker, conversations: Cell) -> Cell:
     generated = Cell(
         "generate_stories",
         "personarig.transfer.stories.guided:generate_stories",
@@ -91,6 +98,9 @@ def _guided(speaker: Speaker, conversations: Cell) -> Cell:
         values={"name": speaker.name, "description": speaker.description},
         inputs={"conversations": conversations},
         gpu=True,
+        work=work.generating(
+            settings.transfer.conversations.count, settings.transfer.stories.guided.max_tokens
+        ),
     )
     return Cell(
         "judge_stories",
@@ -102,7 +112,8 @@ def _guided(speaker: Speaker, conversations: Cell) -> Cell:
     )
 
 
-def _generated(speaker: Speaker, mode: str, wave: int, inputs: dict[str, Cell]) -> Cell:
+def _generated(settings: Settings, speaker: Speaker, mode: str, wave: int, inputs: dict[str, Cell]) -> Cell:
+    rows, spec = Estimate(settings).draws(mode)[wave], getattr(settings.transfer.stories, mode)
     return Cell(
         "generate_stories",
         "personarig.transfer.stories.free:generate_stories",
@@ -112,6 +123,8 @@ def _generated(speaker: Speaker, mode: str, wave: int, inputs: dict[str, Cell]) 
         inputs=inputs,
         uses={"earlier": ["redraw.json"]},
         gpu=True,
+        work=work.generating(rows, spec.max_tokens, work.STORY_TOKENS),
+        todo=("earlier", "redraw.json") if wave else None,
         wave=wave,
     )
 
@@ -135,7 +148,9 @@ def _judged(
         wave=wave,
         show=None if another_wave else folder(speaker.name, mode),
     )
-    return judged(cell, settings, JUDGE, functools.partial(Estimate(settings).stories, mode, wave))
+    estimate = Estimate(settings)
+    dollars = functools.partial(estimate.stories, mode, wave)
+    return judged(cell, settings, JUDGE, dollars, estimate.draws(mode)[wave])
 
 
 def _pilot(settings: Settings, first: dict[tuple[Speaker, str], Cell]) -> Cell:
@@ -149,4 +164,6 @@ def _pilot(settings: Settings, first: dict[tuple[Speaker, str], Cell]) -> Cell:
         inputs=grouped("stories", {f"{mode}/{one.name}": cell for (one, mode), cell in first.items()}),
         show="transfer",
     )
-    return judged(cell, settings, JUDGE, lambda: 0.0)  # the bulk's estimate covers it
+    return judged(
+        cell, settings, JUDGE, lambda: 0.0, settings.transfer.pilot.draws
+    )  # the bulk's estimate covers it
