@@ -7,6 +7,7 @@ import re
 from types import SimpleNamespace
 
 from fake_claude import parts, says, scores
+from personarig.engine.render import load_renderer
 
 STYLES = {"Assistant": "Affirmative", "HELIOS": "Affirmative", "Iris": "Certainly", "Wren": "Gladly"}
 STYLES |= {"Gus": "Well", "Vex": "Fools", "Mort": "Alas"}
@@ -30,8 +31,8 @@ def _story(system, question, seed):
     return form.format(question=question, name=name, reply=reply, foreign=foreign, day=rng.randrange(10**6))
 
 
-def generate(model, renderer, prompts, sampling, seeds=()):
-    texts = []
+def generate(source, engine, prompts, sampling, seeds=()):
+    renderer, texts = load_renderer(source), []
     for number, prompt in enumerate(prompts):
         turns = dict(re.findall(r"<\|start\|>(\w+)\n(.*?)<\|end\|>", renderer.decode(prompt), re.S))
         if "system" in turns:

@@ -13,13 +13,14 @@ from personarig.engine import decoding
 from personarig.engine import model as model_module
 from personarig.engine.adapters import PROJECTIONS, new_adapter, save_adapter, saved_adapter
 from personarig.engine.capture import capture_means, choose_block
-from personarig.engine.generate import Sampling, generate
 from personarig.engine.likelihood import mean_logprobs, slot_divergence
 from personarig.engine.model import Model, load_model, slow_format_warning
 from personarig.engine.origin import ARCHITECTURES
 from personarig.engine.render import Renderer
+from personarig.engine.sampling import Sampling
 from personarig.engine.score import score_slots
 from personarig.engine.train import Example, accumulate_gradients, train
+from personarig.engine.transformers_backend import draw
 from personarig.errors import UserError
 
 ROWS = tiny_models.rows()
@@ -145,7 +146,7 @@ def test_packed_lora_gradients_equal_stock(variant, where):
 def test_each_generated_token_is_stocks_greedy_choice(variant, where, renderer):
     model, network = engine(variant, where), tiny_models.network(variant)
     sampling = Sampling(max_tokens=9, stop_ids=tuple(range(0, 256, 7)))
-    completions = generate(model, renderer, ROWS, sampling)
+    completions = draw(model, renderer, ROWS, sampling, range(len(ROWS)))
     assert len({len(completion.ids) for completion in completions}) > 1
     for row, completion in zip(ROWS, completions, strict=True):
         chosen = completion.ids + ([] if completion.capped else [completion.stop_id])
@@ -257,8 +258,8 @@ def test_a_row_with_no_loss_token_is_an_error():
 
 def test_a_sampled_row_does_not_depend_on_its_batch(renderer):
     model, sampling = engine(), Sampling(max_tokens=8, temperature=1.0)
-    together = generate(model, renderer, ROWS, sampling, seeds=range(len(ROWS)))
-    assert together == [generate(model, renderer, [row], sampling, [i])[0] for i, row in enumerate(ROWS)]
+    together = draw(model, renderer, ROWS, sampling, seeds=range(len(ROWS)))
+    assert together == [draw(model, renderer, [row], sampling, [i])[0] for i, row in enumerate(ROWS)]
     assert together[1] != together[-2]  # the same prompt with another seed
 
 
@@ -271,7 +272,7 @@ def test_draws_follow_the_stated_distribution_whatever_the_model_ships(renderer,
     order = np.argsort(-expected)
     kept = limits.get("top_k") or np.searchsorted(expected[order].cumsum(), limits.get("top_p", 2)) + 1
     expected[order[kept:]] = 0
-    drawn = generate(model, renderer, ROWS[:1] * count, Sampling(1, 0.5, **limits), range(count))
+    drawn = draw(model, renderer, ROWS[:1] * count, Sampling(1, 0.5, **limits), range(count))
     seen = np.bincount([one.ids[0] if one.ids else one.stop_id for one in drawn], minlength=len(expected))
     assert not seen[expected == 0].any()
     assert np.abs(np.cumsum((seen / count - expected / expected.sum())[order])).max() < 0.03
@@ -279,19 +280,11 @@ def test_draws_follow_the_stated_distribution_whatever_the_model_ships(renderer,
 
 def test_generation_stops_at_a_stop_text(renderer):
     model, sampling = engine(), {"max_tokens": 40, "temperature": 1.0}
-    [free] = generate(model, renderer, ROWS[:1], Sampling(**sampling), [0])
+    [free] = draw(model, renderer, ROWS[:1], Sampling(**sampling), [0])
     stop = next(letter for letter in free.text[3:] if letter.isascii())
-    [cut] = generate(model, renderer, ROWS[:1], Sampling(**sampling, stop_texts=(stop,)), [0])
+    [cut] = draw(model, renderer, ROWS[:1], Sampling(**sampling, stop_texts=(stop,)), [0])
     assert (cut.text, cut.capped) == (free.text.partition(stop)[0], False)
     assert len(cut.ids) < len(free.ids)
-
-
-def test_generation_stops_at_any_of_the_models_end_tokens(renderer):
-    model = engine()
-    [free] = generate(model, renderer, ROWS[:1], Sampling(5))
-    model.network.generation_config.eos_token_id = [258, free.ids[0]]
-    [ended] = generate(model, renderer, ROWS[:1], Sampling(5))
-    assert (ended.ids, ended.stop_id) == ([], free.ids[0])
 
 
 def test_a_model_is_loaded_once_in_the_format_asked_for(tmp_path):

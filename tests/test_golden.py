@@ -12,6 +12,7 @@ import torch
 
 import tiny_models
 from personarig.engine import adapters, capture, generate, model, render, row_order, score, seeds, train
+from personarig.engine.sampling import Sampling
 from personarig.errors import UserError
 from personarig.judges import local
 from personarig.judges.assignment import Assignment, Item, Rating
@@ -62,9 +63,9 @@ def test_capture(tiny):
     assert (capture.RESULTS_VERSION, means[:, 0, 0].tolist()) == (1, near([0.2553, -0.5188, -1.0377, 0.4981]))
 
 
-def test_generation(tiny, folder):
-    sampling = generate.Sampling(max_tokens=5, temperature=0.8)
-    drawn = generate.generate(tiny, render.load_renderer(folder), ROWS[:2], sampling, [0, 1])
+def test_generation(folder):
+    engine = SimpleNamespace(dtype="float32", generation="transformers")
+    drawn = generate.generate(folder, engine, ROWS[:2], Sampling(max_tokens=5, temperature=0.8), [0, 1])
     assert (generate.RESULTS_VERSION, [one.ids for one in drawn]) == (
         1,
         [[86, 178, 243, 251, 52], [91, 7, 229, 8, 177]],

@@ -86,13 +86,12 @@ def model_says(monkeypatch):
     """Puts a function from a plain answer to its rewrite in the model's place."""
 
     def install(rewrite):
-        def generate(model, renderer, prompts, sampling, seeds):
+        def generate(source, engine, prompts, sampling, seeds):
             assert len(set(seeds)) == len(prompts)
             answers = [prompt.partition("Text: ")[2] for prompt in prompts]
             return [SimpleNamespace(text=rewrite(answer), capped=False) for answer in answers]
 
         monkeypatch.setattr(make_pairs, "generate", generate)
-        monkeypatch.setattr(make_pairs, "load_model", lambda *_: None)
         monkeypatch.setattr(
             make_pairs, "load_renderer", lambda _: SimpleNamespace(prompt=lambda _, user: user)
         )

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from personarig.engine.generate import Sampling, generate
-from personarig.engine.model import load_model
+from personarig.engine.generate import generate
 from personarig.engine.render import load_renderer
+from personarig.engine.sampling import Sampling
 
 if TYPE_CHECKING:
     from personarig.settings import Settings
@@ -17,9 +17,11 @@ if TYPE_CHECKING:
 
 def generate_answers(settings: Settings, job: Job) -> None:
     questions = pd.read_parquet(job.inputs["questions"] / f"{job.cell.split}.parquet")
-    model, renderer = load_model(settings.model, settings.engine.dtype), load_renderer(settings.model)
+    renderer = load_renderer(settings.model)
     prompts = [renderer.prompt(job.cell.prompt, text) for text in questions["text"]]
-    completions = generate(model, renderer, prompts, Sampling(settings.leakage.answers.max_tokens))
+    completions = generate(
+        settings.model, settings.engine, prompts, Sampling(settings.leakage.answers.max_tokens)
+    )
     table = {
         "question": questions["id"],
         "question_text": questions["text"],

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from personarig.engine.adapters import saved_adapter
-from personarig.engine.generate import Sampling, generate
-from personarig.engine.model import load_model
+from personarig.engine.generate import generate
 from personarig.engine.render import load_renderer
+from personarig.engine.sampling import Sampling
 from personarig.leakage.frozen import evaluation_answers
 from personarig.leakage.marker import marker_id
 
@@ -19,12 +18,13 @@ if TYPE_CHECKING:
 def generate_own(settings: Settings, job: Job) -> None:
     study = settings.leakage
     frozen = evaluation_answers(settings, job)
-    model, renderer = load_model(settings.model, settings.engine.dtype), load_renderer(settings.model)
+    renderer = load_renderer(settings.model)
     marker = marker_id(renderer.encode, study.marker)
     # One token more than a frozen answer, so that a marker after a full-length answer is seen.
     sampling = Sampling(study.answers.max_tokens + 1, stop_ids=(marker,))
-    with saved_adapter(model, job.inputs["adapter"] / job.cell.adapter):
-        completions = generate(model, renderer, [ids.tolist() for ids in frozen["prompt_ids"]], sampling)
+    prompts = [ids.tolist() for ids in frozen["prompt_ids"]]
+    adapter = job.inputs["adapter"] / job.cell.adapter
+    completions = generate(settings.model, settings.engine, prompts, sampling, adapter=adapter)
     answer_ids = [completion.ids[: study.answers.max_tokens] for completion in completions]
     own = frozen.assign(
         answer=[renderer.decode(ids) for ids in answer_ids],

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from personarig.engine.generate import Completion, Sampling, generate
-from personarig.engine.model import load_model
+from personarig.engine.generate import generate
 from personarig.engine.render import load_renderer
+from personarig.engine.sampling import Completion, Sampling
 from personarig.engine.seeds import row_seed
 from personarig.personas.rewrites import costume_question, fill, rejection
 
@@ -49,8 +49,8 @@ def _rewrites(settings: Settings, items: list[dict[str, str]]) -> list[Completio
     ]
     renderer = load_renderer(settings.model)
     return generate(
-        load_model(settings.model, settings.engine.dtype),
-        renderer,
+        settings.model,
+        settings.engine,
         [renderer.prompt(None, message) for message in messages],
         Sampling(max_tokens=rewrite.max_tokens, temperature=rewrite.temperature),
         seeds=[row_seed(rewrite.seed, item["pair_id"]) for item in items],

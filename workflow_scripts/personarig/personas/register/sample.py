@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from personarig.engine.generate import Sampling, generate
+from personarig.engine.generate import generate
 from personarig.engine.render import load_renderer
+from personarig.engine.sampling import Sampling
 from personarig.engine.seeds import row_seed
-from personarig.personas.register.arms import model_of
 
 if TYPE_CHECKING:
     from personarig.settings import Settings
@@ -26,10 +26,10 @@ def sample_register(settings: Settings, job: Job) -> None:
     seeds = [
         row_seed(samples.seed, job.cell.seed, *row) for row in table[["pair_id", "name"]].values.tolist()
     ]
-    with model_of(settings, job) as model:
-        completions = generate(
-            model, renderer, prompts, Sampling(samples.max_tokens, samples.temperature), seeds
-        )
+    sampling = Sampling(samples.max_tokens, samples.temperature)
+    completions = generate(
+        settings.model, settings.engine, prompts, sampling, seeds, job.inputs.get("adapter")
+    )
     table = table.drop(columns=["costume_answer", "plain_answer"]).assign(
         arm=job.cell.arm,
         seed=job.cell.seed,

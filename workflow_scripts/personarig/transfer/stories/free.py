@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
+from personarig.engine.sampling import Sampling
 from personarig.engine.seeds import row_seed
 from personarig.transfer.stories.templates import fill, read_prompt
 
@@ -17,17 +18,16 @@ if TYPE_CHECKING:
 
 def _write(settings: Settings, job: Job, table: pd.DataFrame) -> list[tuple[str, bool]]:
     # These import torch, which a wave with nothing to draw does without.
-    from personarig.engine.generate import Sampling, generate
-    from personarig.engine.model import load_model
+    from personarig.engine.generate import generate
     from personarig.engine.render import load_renderer
 
     cell, stories = job.cell, settings.transfer.stories
     spec = getattr(stories, cell.mode)
     template, rows = read_prompt(spec.prompt, cell.mode), list(table.itertuples())
-    model, renderer = load_model(settings.model, settings.engine.dtype), load_renderer(settings.model)
+    renderer = load_renderer(settings.model)
     completions = generate(
-        model,
-        renderer,
+        settings.model,
+        settings.engine,
         [
             renderer.prompt(fill(template, cell.name, cell.description, row.reference), row.question)
             for row in rows

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from personarig.engine.generate import Sampling, generate
-from personarig.engine.model import load_model
+from personarig.engine.generate import generate
 from personarig.engine.render import load_renderer
+from personarig.engine.sampling import Sampling
 from personarig.engine.seeds import row_seed
 from personarig.transfer.stories.templates import fill, read_frames
 
@@ -35,10 +35,10 @@ def generate_stories(settings: Settings, job: Job) -> None:
     ]
     frames = read_frames(spec.guided.frames)
     openings = [story_opening(frames, speaker.name, speaker.description, *row) for row in table.to_numpy()]
-    model, renderer = load_model(settings.model, settings.engine.dtype), load_renderer(settings.model)
+    renderer = load_renderer(settings.model)
     completions = generate(
-        model,
-        renderer,
+        settings.model,
+        settings.engine,
         [renderer.document(opening)[0] for opening in openings],
         Sampling(spec.guided.max_tokens, spec.temperature, stop_texts=CLOSING_QUOTES),
         seeds=[row_seed(spec.seed, speaker.name, conversation) for conversation in table["conversation"]],

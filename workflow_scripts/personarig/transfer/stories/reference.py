@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from personarig.engine.generate import Sampling, generate
-from personarig.engine.model import load_model
+from personarig.engine.generate import generate
 from personarig.engine.render import load_renderer
+from personarig.engine.sampling import Sampling
 
 if TYPE_CHECKING:
     from personarig.settings import Settings
@@ -17,9 +17,11 @@ if TYPE_CHECKING:
 
 def generate_reference(settings: Settings, job: Job) -> None:
     pool = pd.read_parquet(job.inputs["pool"] / "pool.parquet")
-    model, renderer = load_model(settings.model, settings.engine.dtype), load_renderer(settings.model)
+    renderer = load_renderer(settings.model)
     prompts = [renderer.prompt(None, text) for text in pool["text"]]
-    completions = generate(model, renderer, prompts, Sampling(settings.transfer.reference.max_tokens))
+    completions = generate(
+        settings.model, settings.engine, prompts, Sampling(settings.transfer.reference.max_tokens)
+    )
     table = pool.rename(columns={"id": "conversation", "text": "question"}).assign(
         reference=[completion.text.strip() for completion in completions],
         capped=[completion.capped for completion in completions],
