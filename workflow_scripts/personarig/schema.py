@@ -4,13 +4,13 @@ import difflib
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
-import yaml
 from pydantic import (
+    AfterValidator,
     BaseModel,
-    BeforeValidator,
     ConfigDict,
     PlainValidator,
     StringConstraints,
@@ -44,6 +44,24 @@ class UnknownKeysError(ValueError):
     def __init__(self, keys: Iterable[object], valid: Collection[str]) -> None:
         self.messages = {key: f"unknown setting; {nearest(key, valid)}" for key in keys}
         super().__init__(self.messages)
+
+
+def describe(error: Any) -> str:
+    """One of pydantic's errors, in plain words after its key."""
+    place, context = error["loc"], error.get("ctx", {})
+    key = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in place).lstrip(".")
+    if isinstance(unknown := context.get("error"), UnknownKeysError):
+        return "\n  ".join(f"{key}.{name}: {text}".lstrip(".") for name, text in unknown.messages.items())
+    if error["type"] == "value_error":
+        return f"{key}: {context['error']}".removeprefix(": ")
+    if error["type"] == "missing":
+        return f"{key}: this setting is required"
+    if error["type"] == "literal_error":
+        choices = context["expected"].split("'")[1::2]
+        return f"{key}: {error['input']!r} is not {context['expected']}; {nearest(error['input'], choices)}"
+    if error["type"] == "model_type":
+        return f"{key}: expected a section of `key: value` settings, not {error['input']!r}"
+    return f"{key}: {error['msg'].replace('Input should', 'should')}, not {error['input']!r}"
 
 
 class Section(BaseModel):
@@ -104,23 +122,26 @@ def _path_or_repository(value: object, kind: Kind) -> Path | Repository:
     return Repository(kind, match[1], match[2] or "main")
 
 
-def built_in_entries(resource: str) -> BeforeValidator:
-    """Lets a list name entries of a shipped file instead of spelling them out. null takes them all."""
+@dataclass(frozen=True)
+class Spelling:
+    """A pattern that a text must match, with the words that say so to a user."""
 
-    def expand(entries: Any) -> Any:
-        shipped = {entry["name"]: entry for entry in yaml.safe_load((RESOURCES / resource).read_bytes())}
-        if not isinstance(entries, list):
-            return list(shipped.values()) if entries is None else entries
-        for entry in entries:
-            if isinstance(entry, str) and entry not in shipped:
-                raise ValueError(f"'{entry}' is not built in; {nearest(entry, shipped)}")
-        return [shipped[entry] if isinstance(entry, str) else entry for entry in entries]
+    pattern: str
+    words: str
 
-    return BeforeValidator(expand)
+    def __call__(self, text: str) -> str:
+        if not re.fullmatch(self.pattern, text):
+            raise ValueError(f"{text!r:.80} must be {self.words}")
+        return text
 
 
 # Names become file names, table cells and parts of statistic ids.
-Name = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]*$", max_length=64)]
+Name = Annotated[
+    str,
+    AfterValidator(
+        Spelling(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}", "a name of up to 64 of A-Z, a-z, 0-9, _ and -")
+    ),
+]
 Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 
 # A stage is keyed on the bytes behind a Path. It gets a Repository as the text "owner/name@commit".

@@ -10,7 +10,7 @@ from personarig.errors import UserError
 from personarig.judges.settings import ClaudeSettings
 from personarig.leakage.settings import LeakageSettings
 from personarig.personas.settings import PersonasSettings
-from personarig.schema import ModelSource, Name, Section, UnknownKeysError, nearest, require_unique
+from personarig.schema import ModelSource, Name, Section, describe, nearest, require_unique
 from personarig.store.storage import STORE_FOLDER
 from personarig.transfer.settings import TransferSettings
 
@@ -66,26 +66,10 @@ class Settings(Section):
         return self
 
 
-def _describe(error: Any) -> str:
-    place, context = error["loc"], error.get("ctx", {})
-    key = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in place).lstrip(".")
-    if isinstance(unknown := context.get("error"), UnknownKeysError):
-        return "\n  ".join(f"{key}.{name}: {text}".lstrip(".") for name, text in unknown.messages.items())
-    if error["type"] == "value_error":
-        return f"{key}: {context['error']}".removeprefix(": ")
-    if error["type"] == "missing":
-        return f"{key}: this setting is required"
-    if error["type"] == "literal_error":
-        choices = context["expected"].split("'")[1::2]
-        return f"{key}: {error['input']!r} is not {context['expected']}; {nearest(error['input'], choices)}"
-    if error["type"] == "model_type":
-        return f"{key}: expected a section of `key: value` settings, not {error['input']!r}"
-    return f"{key}: {error['msg'].replace('Input should', 'should')}, not {error['input']!r}"
-
-
 def load_settings(config: Mapping[str, Any]) -> Settings:
+    store = Path(str(config.get("results"))).expanduser() / STORE_FOLDER  # keeps lists read from the Hub
     try:
-        return Settings.model_validate(dict(config))
+        return Settings.model_validate(dict(config), context=store)
     except ValidationError as invalid:
-        lines = [f"  {_describe(error)}" for error in invalid.errors()]
+        lines = [f"  {describe(error)}" for error in invalid.errors()]
         raise UserError("\n".join(["The config is not valid:", *lines])) from None

@@ -24,14 +24,15 @@ from personarig.schema import (
     Section,
     Text,
     UnknownKeysError,
-    built_in_entries,
     nearest,
     require_unique,
 )
+from personarig.sources.listed import listed_or_read
 from personarig.sources.settings import QuestionSource, TableSource
 from personarig.training_settings import Lora, Training
 
 NO_SYSTEM = "no_system"  # stands for the rows that have no system message
+SMALLER_SWEEP = "set `anchor`, and write your own `cells` or a `vary` such as {pos_rows: [100, 400]}"
 LevelsByKnob = Annotated[dict[str, Annotated[list[Any], Field(min_length=1)]], Field(min_length=1)]
 
 
@@ -142,7 +143,7 @@ def _checked_level(knob: str, level: object) -> Any:
 class LeakageSettings(Section):
     recipes: Annotated[list[Literal["default", "published"]], Field(min_length=1)]
     marker: Marker
-    personas: Annotated[list[Persona], built_in_entries("personas.yaml")]
+    personas: Annotated[list[Persona], listed_or_read(Persona, "leakage.personas", "personas.yaml")]
     positives: Annotated[list[Name], Field(min_length=1)]
     negatives: list[Name]
     questions: Questions
@@ -227,16 +228,35 @@ class LeakageSettings(Section):
             require_unique(names, f"{role}:")
             for name in names:
                 if name not in panel:
-                    raise ValueError(f"{role}: '{name}' is not in `personas`; {nearest(name, panel)}")
+                    raise ValueError(
+                        f"{role}: '{name}' is not in `personas`; {nearest(name, panel)}. "
+                        + self._roles_needed()
+                    )
+
+    def _roles_needed(self) -> str:
+        most = {
+            knob: max(one.levels[knob] for one in self.designs) for knob in ("pos_personas", "neg_personas")
+        }
+        return (
+            "With personas of your own, also set `positives` (trained with the marker) and `negatives` "
+            "(trained without it), and leave some in neither, to be held out. The cells take up to "
+            f"{most['pos_personas']} positives and {most['neg_personas']} negatives. "
+            f"For fewer, {SMALLER_SWEEP}"
+        )
 
     def _data_fault(self, design: Design) -> str | None:
         levels, (positives, negatives) = design.levels, self.cast(design)
         if (source := levels["source"]) not in self.positives:
             return f"has the source '{source}', which must be listed under `positives`"
-        if levels["pos_personas"] > len(positives):
-            return f"has pos_personas {levels['pos_personas']}, but `positives` lists only {len(positives)}"
-        if levels["neg_personas"] > len(negatives):
-            return f"has neg_personas {levels['neg_personas']}, but `negatives` lists only {len(negatives)}"
+        for knob, role, names in (
+            ("pos_personas", "positives", positives),
+            ("neg_personas", "negatives", negatives),
+        ):
+            if levels[knob] > len(names):
+                return (
+                    f"has {knob} {levels[knob]}, but `{role}` lists only {len(names)}. "
+                    f"List more, or {SMALLER_SWEEP}"
+                )
         prompts = {persona.name: persona.prompt for persona in self.personas}
         marker = levels["marker"].strip() or levels["marker"]
         if marked := [name for name, prompt in prompts.items() if marker in (prompt or "")]:

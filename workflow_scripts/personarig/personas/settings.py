@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Annotated, Any, Self
 
 from pydantic import (
+    AfterValidator,
     Field,
     NonNegativeFloat,
     NonNegativeInt,
@@ -14,13 +15,19 @@ from pydantic import (
 )
 
 from personarig.personas.register.settings import Register
-from personarig.schema import DataSource, File, Name, Section, Text, nearest, require_unique
+from personarig.schema import DataSource, File, Name, Section, Spelling, Text, nearest, require_unique
+from personarig.sources.listed import listed_or_read
 from personarig.sources.settings import TableSource
 
 Mark = Annotated[str, StringConstraints(min_length=1)]  # white space counts
 Folder = Annotated[str, StringConstraints(pattern=r"^\w[\w.= -]*(/\w[\w.= -]*)*$")]
 # Without underscores, so that `<domain>_<persona>` names one part only.
-PersonaName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z][A-Za-z0-9-]*$", max_length=64)]
+PersonaName = Annotated[
+    str,
+    AfterValidator(
+        Spelling(r"[A-Za-z][A-Za-z0-9-]{0,63}", "a letter and up to 63 more of A-Z, a-z, 0-9 and -")
+    ),
+]
 
 
 class Persona(Section):
@@ -149,7 +156,7 @@ class Pairs(TableSource):
 
 class PersonasSettings(Section):
     costume: Text
-    cast: Annotated[list[Persona], Field(min_length=1)]
+    cast: Annotated[list[Persona], listed_or_read(Persona, "personas.cast"), Field(min_length=1)]
     shard_rows: PositiveInt
     pairs: Pairs
     experiment: Register

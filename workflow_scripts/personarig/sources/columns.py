@@ -1,9 +1,9 @@
 """Named columns of one opened file or Hub split, whatever its format, read as text."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from itertools import islice
+from itertools import count, islice
 from typing import Any
 
 import pyarrow as pa
@@ -16,6 +16,7 @@ BATCH_ROWS = 4096
 
 Route = tuple[str | int, ...]  # a column, then the keys and list positions that lead into it
 Batch = Mapping[str, pa.Array | pa.ChunkedArray | list[Any]]
+Records = Iterator[tuple[str, dict[str, Any]]]  # each after its place, such as "line 7"
 
 
 @dataclass(frozen=True)
@@ -33,12 +34,6 @@ def dotted(route: Route) -> str:
     return ".".join(map(str, route))
 
 
-def batches_of_records(records: Iterable[Mapping[str, Any]], names: Sequence[str]) -> Iterator[Batch]:
-    stream = iter(records)
-    while chunk := list(islice(stream, BATCH_ROWS)):
-        yield {name: [record.get(name) for record in chunk] for name in names}
-
-
 @dataclass(frozen=True)
 class Part:
     """One file, or one split on the Hub."""
@@ -46,6 +41,7 @@ class Part:
     where: str
     routes: list[Route]  # to every value that it holds, with 0 for any list position
     batches: Callable[[list[str]], Iterable[Batch]]  # of the given top-level columns
+    places: Callable[[], Iterable[str]] = lambda: (f"row {number}" for number in count(1))  # of the rows
 
     def has(self, name: str) -> bool:
         return any(_follow(route, name) for route in self.routes)
@@ -59,6 +55,16 @@ class Part:
         routes = {key: self._route(column) for key, column in columns.items()}
         for batch in self.batches(sorted({str(route[0]) for route in routes.values()})):
             yield pa.table({key: self._texts(batch, routes[key], columns[key]) for key in columns})
+
+    def records(self, names: list[str]) -> Records:
+        """Each row's values in those top-level columns, after the words that tell a user where it is."""
+        rows = (
+            row
+            for batch in self.batches(names)
+            for row in zip(*(_listed(batch[name]) for name in names), strict=True)
+        )
+        for row, place in zip(rows, self.places(), strict=False):
+            yield f"{self.where}, {place}", dict(zip(names, row, strict=True))
 
     def _route(self, column: Column) -> Route:
         found = [match for route in self.routes if (match := _follow(route, column.name))]
@@ -77,13 +83,25 @@ class Part:
                 return values.cast(pa.string()).fill_null("")
             if not isinstance(values, list) and (texts := _nested_texts(values, route[1:])) is not None:
                 return texts.fill_null("")
-            cells = values if isinstance(values, list) else values.to_pylist()
-            return pa.array([_text(_dig(cell, route[1:])) for cell in cells], pa.string())
+            return pa.array([as_text(_dig(cell, route[1:])) for cell in _listed(values)], pa.string())
         except (pa.ArrowException, TypeError, UnicodeError) as error:
             raise UserError(
                 f"{self.where}: the column '{column.name}' holds a value that is not text ({error}). "
                 f"Mend it, or set {column.setting} to another column."
             ) from error
+
+
+def part_of_records(where: str, routes: list[Route], records: Callable[[], Records]) -> Part:
+    def batches(names: list[str]) -> Iterator[Batch]:
+        rows = ([record.get(name) for name in names] for _, record in records())
+        while chunk := list(islice(rows, BATCH_ROWS)):
+            yield {name: [row[index] for row in chunk] for index, name in enumerate(names)}
+
+    return Part(where, routes, batches, lambda: (place for place, _ in records()))
+
+
+def _listed(values: pa.Array | pa.ChunkedArray | list[Any]) -> list[Any]:
+    return values if isinstance(values, list) else values.to_pylist()
 
 
 def _follow(route: Route, name: str) -> Route | None:
@@ -121,7 +139,7 @@ def _dig(value: Any, steps: Route) -> Any:
     return value
 
 
-def _text(value: Any) -> str:
+def as_text(value: Any) -> str:
     if isinstance(value, str):
         return value
     if isinstance(value, list | dict):

@@ -8,7 +8,7 @@ from itertools import islice
 from pathlib import Path
 
 from personarig.errors import UserError
-from personarig.sources.columns import Part, Route, batches_of_records, plain_name
+from personarig.sources.columns import Part, Records, Route, part_of_records, plain_name
 from personarig.sources.text_files import lines
 
 SEPARATORS = ",;\t|"
@@ -37,7 +37,7 @@ def open_delimited(path: Path, expected: Collection[str]) -> Part:
     csv.field_size_limit(MAX_CELL_CHARS)
     header = find_header(path, {plain_name(name) for name in expected})
     routes: list[Route] = [(name,) for name in header.names if name]
-    return Part(str(path), routes, lambda names: batches_of_records(_records(path, header), names))
+    return part_of_records(str(path), routes, lambda: _records(path, header))
 
 
 def _rows(path: Path, separator: str) -> Iterator[tuple[int, list[str]]]:
@@ -80,7 +80,7 @@ def find_header(path: Path, expected: set[str]) -> Header:
     return best if len(best.names) > 1 else Header(NO_SEPARATOR, best.line, best.names)
 
 
-def _records(path: Path, header: Header) -> Iterator[dict[str, str]]:
+def _records(path: Path, header: Header) -> Records:
     width = max(position for position, name in enumerate(header.names, 1) if name)
     for line, cells in _rows(path, header.separator):
         if line <= header.line or cells == header.names:  # joined exports repeat their header
@@ -91,4 +91,4 @@ def _records(path: Path, header: Header) -> Iterator[dict[str, str]]:
                 f"Remove the line if it is a note, and put a cell that holds {header.separator!r} or a line "
                 "break in quotes."
             )
-        yield dict(zip(header.names, cells, strict=False))
+        yield f"line {line}", dict(zip(header.names, cells, strict=False))

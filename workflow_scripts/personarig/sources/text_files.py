@@ -3,16 +3,17 @@
 import gzip
 import json
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from personarig.errors import UserError
-from personarig.sources.columns import Part, Route, batches_of_records
+from personarig.sources.columns import Part, Records, Route, part_of_records
 
 SAMPLE_ROWS = 1000  # JSON has no header, so its columns are the keys of this many rows
 MAX_DEPTH = 16  # a value below this many levels is no column
+PLAIN_TEXT: list[Route] = [("text",)]
 DECODER = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=lambda _: None)
 
 
@@ -33,18 +34,22 @@ def lines(path: Path) -> Iterator[str]:
 
 
 def open_plain_text(path: Path) -> Part:
-    def records() -> Iterator[dict[str, str]]:
-        return ({"text": line.strip()} for line in lines(path) if line.strip())
+    def records() -> Records:
+        return ((f"line {number}", {"text": line}) for number, line in _filled_lines(path))
 
-    return Part(str(path), [("text",)], lambda names: batches_of_records(records(), names))
+    return part_of_records(str(path), PLAIN_TEXT, records)
 
 
 def open_json(path: Path) -> Part:
-    routes = routes_of_records(list(islice(_records(path), SAMPLE_ROWS)))
-    return Part(str(path), routes, lambda names: batches_of_records(_records(path), names))
+    routes = routes_of_records(record for _, record in islice(_records(path), SAMPLE_ROWS))
+    return part_of_records(str(path), routes, lambda: _records(path))
 
 
-def routes_of_records(records: list[dict[str, Any]]) -> list[Route]:
+def _filled_lines(path: Path) -> Iterator[tuple[int, str]]:
+    return ((number, text) for number, line in enumerate(lines(path), 1) if (text := line.strip()))
+
+
+def routes_of_records(records: Iterable[dict[str, Any]]) -> list[Route]:
     return list(dict.fromkeys(route for record in records for route in _routes(record, ())))
 
 
@@ -61,11 +66,11 @@ def _routes(value: Any, above: Route) -> Iterator[Route]:
         yield above
 
 
-def _records(path: Path) -> Iterator[dict[str, Any]]:
+def _records(path: Path) -> Records:
     for place, value in _values(path):
         if not isinstance(value, dict):
             raise UserError(f'{path}, {place}: expected an object such as {{"question": "..."}}.')
-        yield value
+        yield place, value
 
 
 def _values(path: Path) -> Iterator[tuple[str, Any]]:
@@ -74,8 +79,7 @@ def _values(path: Path) -> Iterator[tuple[str, Any]]:
         items = _parse("".join(lines(path)), path, 1)
         yield from ((f"item {number}", item) for number, item in enumerate(items, 1))
     else:
-        numbered = ((number, line) for number, line in enumerate(lines(path), 1) if line.strip())
-        yield from ((f"line {number}", _parse(line.strip(), path, number)) for number, line in numbered)
+        yield from ((f"line {number}", _parse(line, path, number)) for number, line in _filled_lines(path))
 
 
 def _parse(text: str, path: Path, first_line: int) -> Any:

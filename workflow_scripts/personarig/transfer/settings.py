@@ -16,7 +16,8 @@ from pydantic import (
 )
 
 from personarig.judges.settings import Judge, OptionalJudge
-from personarig.schema import File, Section, Text, TextFile, built_in_entries
+from personarig.schema import File, Section, Text, TextFile, require_unique
+from personarig.sources.listed import listed_or_read
 from personarig.sources.settings import QuestionSource
 from personarig.transfer.rungs import Rung
 from personarig.transfer.stories.templates import read_frames, read_prompt
@@ -185,7 +186,11 @@ class Verdict(Section):
 
 class TransferSettings(Section):
     assistant: Speaker
-    characters: Annotated[list[Character], built_in_entries("characters.yaml"), Field(min_length=1)]
+    characters: Annotated[
+        list[Character],
+        listed_or_read(Character, "transfer.characters", "characters.yaml"),
+        Field(min_length=1),
+    ]
     conversations: Conversations
     reference: Reference
     stories: Stories
@@ -215,6 +220,7 @@ class TransferSettings(Section):
     @model_validator(mode="after")
     def _possible_design(self) -> Self:
         names = [speaker.name for speaker in (self.assistant, *self.characters)]
+        require_unique(names, "characters:")
         for number, name in enumerate(names):
             for other in names[:number] + names[number + 1 :]:
                 if name.lower() in other.lower():
