@@ -6,9 +6,26 @@ from typing import TYPE_CHECKING, Any
 
 from personarig.errors import UserError
 from personarig.locations import WORKFLOW
+from personarig.store.storage import STORE_FOLDER, Store
 
 if TYPE_CHECKING:
     from personarig.experiment import Experiment
+
+
+def add_results_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--results",
+        type=Path,
+        default=Path("results"),
+        metavar="DIR",
+        help="the results folder (%(default)s)",
+    )
+
+
+def open_store(results: Path) -> Store:
+    if not (store := Store(results / STORE_FOLDER)).experiments() and not store.objects.is_dir():
+        raise UserError(f"There are no results in {results.absolute()}. Name their folder with --results.")
+    return store
 
 
 def add_config_options(parser: argparse.ArgumentParser) -> None:

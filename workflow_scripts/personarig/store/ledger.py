@@ -7,7 +7,7 @@ from typing import Any
 from filelock import FileLock
 
 from personarig.errors import UserError
-from personarig.store.files import write_json
+from personarig.store.files import digest, write_json
 
 
 class Ledger:
@@ -18,11 +18,21 @@ class Ledger:
     def entries(self) -> list[dict[str, Any]]:
         """Oldest first."""
         try:
-            return json.loads(self.path.read_bytes())
+            entries = json.loads(self.path.read_bytes())
+            if not isinstance(entries, list) or not all(
+                isinstance(one, dict) and "id" in one for one in entries
+            ):
+                raise ValueError("it is not a list of entries")
         except FileNotFoundError:
             return []
         except ValueError as error:
             raise UserError(f"The ledger {self.path} is damaged ({error}). Restore it from a copy.") from None
+        return entries
+
+    def past_states(self) -> list[str]:
+        """The digest of its entries at each length that it has had, the present one last."""
+        entries = self.entries()
+        return [digest(entries[:length]) for length in range(len(entries) + 1)]
 
     def add_once(self, name: str, entry: dict[str, Any]) -> None:
         """Adds the entry with this "id", unless there is one."""

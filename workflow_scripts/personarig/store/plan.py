@@ -1,7 +1,7 @@
 """Keys, and which cells are stale and why. Decided from content alone; nothing is written."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from personarig.store.files import digest
@@ -54,6 +54,11 @@ class Node:
         return files if len(files) == len(self.inputs) else None
 
 
+def cell_key(recipe: Recipe, input_keys: Mapping[str, str], *, pinned: bool = False) -> str:
+    # A pinned cell has a manifest of its own, as another experiment may run the same code afresh.
+    return digest([recipe, input_keys, "pinned"] if pinned else [recipe, input_keys])[:KEY_LENGTH]
+
+
 def upstream(nodes: Iterable[Node]) -> list[Node]:
     """These and all whose results reach them."""
     found = list(dict.fromkeys(nodes))
@@ -93,9 +98,8 @@ class Plan:
             inputs = {name: self._add(one) for name, one in cell.inputs.items()}
             after = [self._add(earlier) for earlier in cell.after]
             recipe, files = self._recipes.of(cell)
-            # A pinned cell has a manifest of its own, as another experiment may run the same code afresh.
-            parts = [recipe, {name: node.key for name, node in inputs.items()}]
-            key = digest([*parts, "pinned"] if cell.stage in self._pinned else parts)[:KEY_LENGTH]
+            keys = {name: node.key for name, node in inputs.items()}
+            key = cell_key(recipe, keys, pinned=cell.stage in self._pinned)
             self.node_of[cell] = self.nodes.setdefault(key, Node(key, cell, recipe, files, inputs, after))
         return self.node_of[cell]
 
@@ -118,7 +122,7 @@ class Plan:
             return None
         recipe = self.store.as_of_now(node.recipe)
         if ending and manifest and node.cell.ledger:
-            recipe["ledger_state"] = manifest["recipe"]["ledger_state"]
+            recipe["ledger_state"] = manifest["recipe"].get("ledger_state")
         if record := self.store.find(recipe, inputs, node.on_code_change):
             return record
         if not manifest or (manifest["recipe"], manifest["inputs"]) != (recipe, inputs):
@@ -155,17 +159,26 @@ class Plan:
         return [node for node in self.nodes.values() if node in wanted]
 
 
-def summarise(nodes: Iterable[Node]) -> list[str]:
-    """One line for each stage that has a stale cell."""
+def stale_stages(nodes: Iterable[Node]) -> dict[str, list[Node]]:
+    """All the nodes of each stage that has a stale one."""
     stages: defaultdict[str, list[Node]] = defaultdict(list)
     for node in nodes:
         stages[node.cell.stage].append(node)
-    lines = []
-    for stage, members in stages.items():
-        if stale := [node for node in members if node.causes]:
-            causes = list(dict.fromkeys(cause for node in stale for cause in node.causes))
-            causes.sort(key=lambda cause: cause.startswith("after "))
-            more = f"; and {len(causes) - MAX_CAUSES} more" if len(causes) > MAX_CAUSES else ""
-            count = f"{len(stale)} of {len(members)}"
-            lines.append(f"{stage:<20}{count:>10}  {'; '.join(causes[:MAX_CAUSES])}{more}")
-    return lines
+    return {stage: members for stage, members in stages.items() if any(node.causes for node in members)}
+
+
+def stale_count(nodes: Sequence[Node]) -> str:
+    return f"{sum(bool(node.causes) for node in nodes)} of {len(nodes)}"
+
+
+def main_causes(nodes: Iterable[Node]) -> str:
+    causes = list(dict.fromkeys(cause for node in nodes for cause in node.causes))
+    causes.sort(key=lambda cause: cause.startswith("after "))
+    more = f"; and {len(causes) - MAX_CAUSES} more" if len(causes) > MAX_CAUSES else ""
+    return "; ".join(causes[:MAX_CAUSES]) + more
+
+
+def summarise(nodes: Iterable[Node]) -> list[str]:
+    """One line for each stage that has a stale cell."""
+    stages = stale_stages(nodes).items()
+    return [f"{stage:<20}{stale_count(members):>10}  {main_causes(members)}" for stage, members in stages]

@@ -25,5 +25,6 @@ class Project:
 
     def plan(self) -> Plan:
         """Audits the store afresh, and writes nothing."""
+        self.store.wait_for_cleaning()
         cells = [cell for target in self.targets.values() for cell in target]
         return Plan(cells, self.recipes, self.store, self.view.cells, self.on_code_change)

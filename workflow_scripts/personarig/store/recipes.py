@@ -1,6 +1,7 @@
 """A recipe is all that decides a cell's result apart from its upstream cells, as plain JSON."""
 
 import functools
+import itertools
 from collections.abc import Callable, Iterator, Mapping
 from operator import attrgetter
 from pathlib import Path
@@ -14,6 +15,7 @@ from personarig.store.storage import Recipe
 
 FILE = "$file"  # {FILE: content name} stands for a user's file or folder
 MAX_SHOWN = 44
+REORDERED = ("one order", "another order")
 
 
 class Recipes:
@@ -77,34 +79,58 @@ def setting(recipe: Recipe, name: str) -> Any:
 
 def differences(old: Recipe, new: Recipe) -> list[str]:
     """Lines such as "transfer.axis.draws: 5 -> 7"."""
-    code = [name for name in {**old["code"], **new["code"]} if old["code"].get(name) != new["code"].get(name)]
     return [
         *changes(old["settings"], new["settings"]),
         *changes(old["cell"], new["cell"]),
-        *(f"code of {name} changed" for name in sorted(code)),
+        *(f"code of {name} changed" for name in changed_code(old, new)),
     ]
 
 
-def changes(old: Any, new: Any, name: str = "") -> Iterator[str]:
+def changed_code(old: Recipe, new: Recipe) -> list[str]:
+    return sorted(
+        name for name in old["code"] | new["code"] if old["code"].get(name) != new["code"].get(name)
+    )
+
+
+def changes(old: Any, new: Any) -> Iterator[str]:
+    for name, before, after in changed_values(old, new):
+        yield f"{name}: {after}" if (before, after) == REORDERED else f"{name}: {before} -> {after}"
+
+
+def changed_values(old: Any, new: Any, name: str = "") -> Iterator[tuple[str, str, str]]:
+    """Each dotted name under which they differ, with its two values in brief."""
     if old == new:
         return
     if all(isinstance(side, dict) and FILE not in side for side in (old, new)):
         for key in sorted(old.keys() | new.keys()):
-            yield from changes(old.get(key), new.get(key), f"{name}.{key}".lstrip("."))
+            yield from changed_values(old.get(key), new.get(key), f"{name}.{key}".lstrip("."))
     elif all(isinstance(side, list) and side and isinstance(side[0], dict) for side in (old, new)):
         by_name = [{item.get("name", str(i)): item for i, item in enumerate(side)} for side in (old, new)]
-        yield from list(changes(by_name[0], by_name[1], name)) or [f"{name}: another order"]
-    elif isinstance(old, str) and isinstance(new, str) and max(len(old), len(new)) > MAX_SHOWN:
-        # Long texts are shown from a little before the place where they part.
-        shared = next((i for i, pair in enumerate(zip(old, new, strict=False)) if pair[0] != pair[1]), None)
-        start = max(0, (min(len(old), len(new)) if shared is None else shared) - MAX_SHOWN // 2)
-        yield f"{name}: " + " -> ".join(_brief("..." * bool(start) + text[start:]) for text in (old, new))
+        yield from list(changed_values(by_name[0], by_name[1], name)) or [(name, *REORDERED)]
+    elif (
+        all(isinstance(side, str | list) for side in (old, new))
+        and max(map(len, map(str, (old, new)))) > MAX_SHOWN
+    ):
+        # Long values are shown from a little before the place where they part.
+        shared = itertools.takewhile(lambda pair: pair[0] == pair[1], zip(str(old), str(new), strict=False))
+        start = max(0, len(list(shared)) - MAX_SHOWN // 2)
+        before, after = (brief("..." * bool(start) + str(side)[start:]) for side in (old, new))
+        yield name, before, after
     else:
-        yield f"{name}: {_brief(old)} -> {_brief(new)}"
+        yield name, brief(old), brief(new)
 
 
-def _brief(value: object) -> str:
+def leaves(value: Any, name: str = "") -> Iterator[tuple[str, Any]]:
+    """Part of a recipe by dotted name."""
+    if isinstance(value, dict) and FILE not in value:
+        for key, item in value.items():
+            yield from leaves(item, f"{name}.{key}".lstrip("."))
+    else:
+        yield name, value
+
+
+def brief(value: object, length: int = MAX_SHOWN) -> str:
     if isinstance(value, dict):
         return f"file {value[FILE][:8]}" if FILE in value else "set"
     text = "none" if value is None else " ".join(str(value).split())
-    return text if len(text) <= MAX_SHOWN else text[:MAX_SHOWN] + "..."
+    return text if len(text) <= length else text[:length] + "..."

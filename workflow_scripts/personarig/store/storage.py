@@ -22,6 +22,7 @@ from personarig.store.ledger import Ledger
 
 FORMAT = 1
 STORE_FOLDER = "store"  # inside the results folder, beside the views
+CLEANING = "gc"  # the lock that is held while unused results are removed
 
 Recipe = dict[str, Any]  # stage, function, settings, cell, uses and code
 Outputs = dict[str, dict[str, Any]]  # file name -> its "object" and "size"
@@ -45,19 +46,51 @@ def _by_any_code(recipe: Recipe, inputs: Mapping[str, Outputs], which: Literal["
     return memo_name({**recipe, "code": which}, inputs)
 
 
+def memo_names(record: Record) -> dict[str, str]:
+    """The three memos that may hold this record."""
+    recipe, inputs = record["recipe"], record["inputs"]
+    return {
+        "exact": memo_name(recipe, inputs),
+        "latest": _by_any_code(recipe, inputs, "latest"),
+        "paid": _by_any_code(recipe, inputs, "paid"),
+    }
+
+
 def used_files(recipe: Recipe, input_name: str, outputs: Outputs) -> Outputs:
     """The part of an upstream cell's result that a stage gets."""
     names = recipe["uses"].get(input_name.partition("/")[0], outputs)
     return {name: entry for name, entry in outputs.items() if name in names}
 
 
+def is_outputs(value: object) -> bool:
+    return isinstance(value, dict) and all(
+        isinstance(entry, dict)
+        and isinstance(entry.get("object"), str)
+        and isinstance(entry.get("size"), int)
+        for entry in value.values()
+    )
+
+
 def read_record(path: Path) -> Record | None:
-    record = read_json(path)
-    if not isinstance(record, dict):
-        return None
-    if record.get("format", FORMAT) > FORMAT:
-        raise UserError(f"{path} was written by a later version of personarig. Upgrade to use these results.")
-    return record if record.keys() >= Record.__required_keys__ else None  # type: ignore[return-value]
+    """None if the file is missing, or so damaged that it has lost a record's shape."""
+    match record := read_json(path):
+        case {"format": int(version)} if version > FORMAT:
+            raise UserError(
+                f"{path} was written by a later version of personarig. Upgrade to use these results."
+            )
+        case {
+            "format": int(),
+            "recipe": {"stage": str(), "settings": dict(), "cell": dict(), "uses": dict(), "code": dict()},
+            "inputs": dict(inputs),
+            "outputs": outputs,
+            "provenance": dict(),
+        } if all(map(is_outputs, [outputs, *inputs.values()])):
+            return record
+    return None
+
+
+def objects_of(*outputs: Outputs) -> set[str]:
+    return {entry["object"] for files in outputs for entry in files.values()}
 
 
 class Store:
@@ -102,12 +135,19 @@ class Store:
         return not exact or exact["outputs"] != paid["outputs"]
 
     def remember(self, record: Record) -> None:
-        recipe, inputs = record["recipe"], record["inputs"]
-        for memo in (_by_any_code(recipe, inputs, "latest"), memo_name(recipe, inputs)):
-            write_json(self.memos / f"{memo}.json", record)
+        for kind in ("latest", "exact"):
+            write_json(self.memos / f"{memo_names(record)[kind]}.json", record)
 
     def mark_paid(self, record: Record) -> None:
-        write_json(self.memos / f"{_by_any_code(record['recipe'], record['inputs'], 'paid')}.json", record)
+        write_json(self.memos / f"{memo_names(record)['paid']}.json", record)
+
+    def records(self) -> dict[Path, Record | None]:
+        """Every memo and manifest. One that cannot be read is None."""
+        paths = [*self.memos.glob("*.json"), *self.manifests.glob("*/*.json")]
+        return {path: read_record(path) for path in sorted(paths)}
+
+    def experiments(self) -> list[str]:
+        return sorted(index.stem for index in self.root.glob("views/*.json"))
 
     def as_of_now(self, recipe: Recipe) -> Recipe:
         """With the state of the ledger that it reads. That is in its memo, but cannot be in its key."""
@@ -127,6 +167,12 @@ class Store:
 
     def lock(self, name: str) -> FileLock:
         return FileLock(self.root / "locks" / name)
+
+    def wait_for_cleaning(self) -> None:
+        """A run calls this after it has taken its own lock, which keeps any later cleaning from starting."""
+        if Path((lock := self.lock(CLEANING)).lock_file).exists():
+            with lock:
+                pass
 
     @contextlib.contextmanager
     def scratch(self, name: str) -> Iterator[Path]:

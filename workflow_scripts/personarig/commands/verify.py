@@ -1,0 +1,51 @@
+"""Rehash the store, and fail if any of it is damaged. The next run then rebuilds only that."""
+
+import argparse
+import contextlib
+import sqlite3
+import sys
+from collections.abc import Iterator
+
+from personarig.commands.options import add_results_option, open_store
+from personarig.commands.text import count, paragraph, size
+from personarig.judges.account import Account
+from personarig.store.damage import RESTORE, Damage, Inspection
+from personarig.store.files import read_json
+
+
+def _paid_answers(inspection: Inspection) -> Iterator[Damage]:
+    path, loss = Account(inspection.store.root).path, f"{RESTORE} Its answers would have to be bought again."
+    if not path.exists() or not path.stat().st_size:
+        if inspection.inventory.paid:
+            yield Damage(path, f"is missing or empty, though answers were bought. {loss}")
+        return
+    try:
+        with contextlib.closing(sqlite3.connect(path, timeout=600)) as database:
+            [[state]] = database.execute("PRAGMA integrity_check(1)")
+    except sqlite3.DatabaseError as error:
+        state = str(error)
+    if state != "ok":
+        yield Damage(path, f"is damaged ({' '.join(state.split())}). {loss}")
+
+
+def _revisions(inspection: Inspection) -> Iterator[Damage]:
+    if (path := inspection.store.root / "revisions.json").exists() and not isinstance(read_json(path), dict):
+        yield Damage(
+            path, f"cannot be read. {RESTORE} Or delete it, and the next run takes the Hub's newest commits."
+        )
+
+
+def main(parser: argparse.ArgumentParser, words: list[str]) -> None:
+    add_results_option(parser)
+    inspection = Inspection(store := open_store(parser.parse_args(words).results))
+    found = 0
+    for check in (Inspection.mend, _paid_answers, _revisions):
+        for damage in check(inspection):
+            print(paragraph(f"{damage.path.relative_to(store.root)} {damage.text}", "- "), flush=True)
+            found += 1
+    records = len(inspection.inventory.records) + len(inspection.inventory.unreadable)
+    payloads = count(len(inspection.payloads), "payload")
+    checked = f"{payloads} ({size(inspection.bytes)}) and {count(records, 'record')}"
+    if found:
+        sys.exit(f"Checked {checked} in {store.root}, and found damage to {count(found, 'file')}.")
+    print(f"Checked {checked} in {store.root}. Nothing is damaged.")

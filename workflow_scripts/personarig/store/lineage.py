@@ -1,0 +1,99 @@
+"""Which stored results lie behind the files of a view. Needs no config."""
+
+import functools
+import itertools
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+
+from personarig.store.plan import cell_key
+from personarig.store.storage import Outputs, Record, memo_names, objects_of, read_record
+from personarig.store.view import View
+
+MAX_GUESSES = 500  # at which of several cells with the same bytes a key was made from
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    label: str
+    key: str | None  # None if only a memo holds it, and none of the view's manifests
+    record: Record
+
+    @property
+    def stage(self) -> str:
+        return self.record["recipe"]["stage"]
+
+
+class Lineage:
+    """A record names the bytes that it read, and not the cells that made them, so those are searched for."""
+
+    def __init__(self, view: View) -> None:
+        self.view = view
+        self._in_view = _by_object(
+            Result(label, address.partition("/")[2], record)
+            for label, address in view.cells.items()
+            if (record := read_record(view.store.manifest(address)))
+        )
+        self.inputs_of = functools.cache(self._inputs_of)
+
+    @functools.cached_property
+    def _in_memos(self) -> defaultdict[str, list[Result]]:
+        """For when a manifest was deleted, or another experiment has since written its own result there."""
+        records = {memo_names(one)["exact"]: one for one in self.view.store.records().values() if one}
+        return _by_object(Result(f"{one['recipe']['stage']}/?", None, one) for one in records.values())
+
+    def makers(self, name: str) -> list[Result]:
+        """Of a file of the view. There are several only if they gave the same bytes."""
+        path, entry = PurePosixPath(name), self.view.files[name]
+        endings = ({"/".join(path.parts[start:]): entry} for start in range(len(path.parts)))
+        found = [result for files in endings for result in self._holding(files)]
+        folders = set(path.parts[:-1])
+        return [result for result in found if result.label.partition("/")[2] in folders] or found
+
+    def _holding(self, files: Outputs) -> list[Result]:
+        def among(results: list[Result]) -> list[Result]:
+            return [one for one in results if files.items() <= one.record["outputs"].items()]
+
+        first = min(objects_of(files))
+        return among(self._in_view[first]) or among(self._in_memos[first])
+
+    def _inputs_of(self, result: Result) -> dict[str, list[Result]]:
+        """By input name. The list is empty if nothing on record gives those bytes."""
+        inputs = result.record["inputs"].items()
+        found = {
+            name: [one for one in self._holding(files) if one is not result]
+            for name, files in inputs
+            if files
+        }
+        if any(len(results) > 1 for results in found.values()):
+            for guess in itertools.islice(itertools.product(*found.values()), MAX_GUESSES):
+                chosen = dict(zip(found, guess, strict=True))
+                keys = {name: str(one.key) for name, one in chosen.items()}
+                if cell_key(result.record["recipe"], keys) == result.key:
+                    return {name: [one] for name, one in chosen.items()}
+        return found
+
+    def behind(self, results: Iterable[Result]) -> list[Result]:
+        """These and all whose bytes reach them, each before those that it read."""
+        seen: set[Result] = set()
+        upstream_first: list[Result] = []
+
+        def visit(result: Result) -> None:
+            if result not in seen:
+                seen.add(result)
+                for one in itertools.chain(*self.inputs_of(result).values()):
+                    visit(one)
+                upstream_first.append(result)
+
+        for result in results:
+            visit(result)
+        return upstream_first[::-1]
+
+
+def _by_object(results: Iterable[Result]) -> defaultdict[str, list[Result]]:
+    index = defaultdict(list)
+    for result in results:
+        for name in objects_of(result.record["outputs"]):
+            index[name].append(result)
+    return index
