@@ -48,4 +48,4 @@ def size(number: float) -> str:
 
 
 def verdict_label(verdict: dict[str, object]) -> str:
-    return f"{verdict['label']}{', post_hoc' if verdict['post_hoc'] else ''}"
+    return f"{verdict['label']}{', post_hoc' if verdict.get('post_hoc') else ''}"

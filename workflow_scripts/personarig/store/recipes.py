@@ -132,5 +132,7 @@ def leaves(value: Any, name: str = "") -> Iterator[tuple[str, Any]]:
 def brief(value: object, length: int = MAX_SHOWN) -> str:
     if isinstance(value, dict):
         return f"file {value[FILE][:8]}" if FILE in value else "set"
+    if isinstance(value, str) and (not value or value != value.strip(" ")):
+        value = f'"{value}"'  # a marker's leading space counts
     text = "none" if value is None else " ".join(str(value).split())
     return text if len(text) <= length else text[:length] + "..."
