@@ -1,0 +1,58 @@
+"""A newcomer's path, outside the checkout: docs/getting-started.md from a wheel, and a git URL."""
+
+import json
+
+import tiny_models
+import yaml
+from snakemake.utils import update_config
+
+from documented import blocks
+from installed import Installed, git_url, installed_wheel
+from personarig.locations import STARTER, profiles
+from projects import ROOT, listed_jobs
+
+PROJECT = {*(path.name for path in STARTER.iterdir()), *profiles()}
+
+
+def shrink(project, model):
+    """Only the model and the sizes change. Its tokens are bytes, so the marker is one."""
+    config = yaml.safe_load((project / "personarig.yaml").read_text())
+    smaller = {"marker": "~", "answers": {"max_tokens": 2}, "default": {"steps": 2}}
+    update_config(config, {"model": str(model), "leakage": smaller})
+    (project / "personarig.yaml").write_text(yaml.safe_dump(config))
+
+
+def test_the_guide_works_from_a_wheel(tmp_path):
+    installed, project = installed_wheel(tmp_path), tmp_path / "mine"
+    install, init, run, variant, own = blocks("getting-started.md", "sh")
+    assert "pip install personarig-*.whl" in install
+    installed.shell(init, tmp_path)
+    assert {path.name for path in project.iterdir()} == PROJECT
+
+    shrink(project, tiny_models.save(tmp_path / "model"))
+    output = installed.shell(run, project)
+    assert "Reading personarig.yaml" in output
+    assert str(installed.site_packages / "personarig_workflow/config.yaml") in output
+    assert str(ROOT / "workflow_scripts") not in output
+    assert "<h1>" in (project / "results/first/report.html").read_text()
+    assert "smuggler" in (project / "results/first/leakage/personas.csv").read_text()
+    assert len(list(project.glob("results/first/leakage/adapters/*/adapter_model.safetensors"))) == 4
+
+    jobs = listed_jobs(installed.shell(variant, project))
+    assert jobs["leakage_verdicts"] == 1
+    assert not [rule for rule in jobs if rule.endswith("_batch")]
+    assert json.loads((project / "results/strict/leakage/analysis.json").read_text())["smallest_effect"] == 3
+
+    jobs = listed_jobs(installed.shell(own, project))
+    assert (jobs["generate_r_eval"], jobs["score_marker"], jobs["train_adapter"]) == (1, 4, 0)
+
+
+def test_a_git_url_installs_a_project_that_plans_every_study(tmp_path):
+    installed = Installed(tmp_path / "venv", git_url(tmp_path / "clone"))
+    (project := tmp_path / "a project").mkdir()
+    installed.shell("personarig init", project)
+    assert {path.name for path in project.iterdir()} == PROJECT
+    output = installed.shell("personarig run -n --config 'studies=[personas,leakage,transfer]'", project)
+    assert str(installed.site_packages / "personarig_workflow/config.yaml") in output
+    assert {"build_personas", "train_adapter", "fit_maps", "report"} <= listed_jobs(output).keys()
+    assert "Claude will cost" not in output
