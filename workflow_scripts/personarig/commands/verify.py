@@ -11,12 +11,15 @@ from personarig.commands.text import count, paragraph, size
 from personarig.judges.account import Account
 from personarig.store.damage import RESTORE, Damage, Inspection
 from personarig.store.files import read_json
+from personarig.store.recipes import leaves
 
 
 def _paid_answers(inspection: Inspection) -> Iterator[Damage]:
     path, loss = Account(inspection.store.root).path, f"{RESTORE} Its answers would have to be bought again."
     if not path.exists() or not path.stat().st_size:
-        if inspection.inventory.paid:
+        recipes = (inspection.inventory.records[memo]["recipe"] for memo in inspection.inventory.paid)
+        read = (item for recipe in recipes for item in leaves(recipe["settings"]))
+        if any(name.endswith("judge.backend") and value == "anthropic" for name, value in read):
             yield Damage(path, f"is missing or empty, though answers were bought. {loss}")
         return
     try:
