@@ -1,10 +1,15 @@
 """Hashes, and JSON files that are never seen half-written."""
 
+import contextlib
+import errno
 import hashlib
 import json
 import uuid
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
+
+from personarig.errors import UserError
 
 
 def digest(value: object) -> str:
@@ -37,11 +42,26 @@ def read_json(path: Path) -> Any:
         return None
 
 
-def write_json(path: Path, value: object) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{uuid.uuid4().hex}")
+@contextlib.contextmanager
+def room_for(path: Path) -> Iterator[None]:
+    """The system's own error for a full disk names no place."""
     try:
-        draft.write_text(json.dumps(value, sort_keys=True, indent=1) + "\n")
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+        yield
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+            raise
+        raise UserError(
+            f"There is no room for {path}: {error.strerror}. Free some, as with `personarig gc`, and run "
+            "again. Finished cells are kept."
+        ) from None
+
+
+def write_json(path: Path, value: object) -> None:
+    draft = path.with_name(f".{uuid.uuid4().hex}")
+    with room_for(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            draft.write_text(json.dumps(value, sort_keys=True, indent=1) + "\n")
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)

@@ -125,12 +125,6 @@ class Garbage:
         return dict(paths)
 
     def remove(self) -> None:
-        for view in (self.inventory.views[name] for name in self.dropped if name in self.inventory.views):
-            if is_sound(view):
-                view.update(Plan([], Recipes(None, vars), self.store, {}, {}))  # leaves the user's own files
-            with contextlib.suppress(OSError):
-                view.folder.rmdir()
-            view.index.unlink()
         everything = [path for paths in self.paths.values() for path in paths]
         # Payloads last, so that a kill leaves no record of a file that is gone.
         for path in sorted(everything, key=lambda path: path.parent == self.store.objects):
@@ -138,6 +132,13 @@ class Garbage:
                 shutil.rmtree(path)
             else:
                 path.unlink(missing_ok=True)
+        # After that, as withdrawing a view writes its index, and the disk may have been full.
+        for view in (self.inventory.views[name] for name in self.dropped if name in self.inventory.views):
+            if is_sound(view):
+                view.update(Plan([], Recipes(None, vars), self.store, {}, {}))  # leaves the user's own files
+            with contextlib.suppress(OSError):
+                view.folder.rmdir()
+            view.index.unlink()
 
 
 def _orders(run: Path) -> list[dict[str, Any]]:
