@@ -11,8 +11,18 @@ import pytest
 import torch
 
 import tiny_models
-from personarig.engine import adapters, capture, generate, model, render, row_order, score, seeds, train
-from personarig.engine.sampling import Sampling
+from personarig.engine import (
+    adapters,
+    capture,
+    generate,
+    model,
+    render,
+    row_order,
+    sampling,
+    score,
+    seeds,
+    train,
+)
 from personarig.errors import UserError
 from personarig.judges import local
 from personarig.judges.assignment import Assignment, Item, Rating
@@ -38,7 +48,7 @@ def near(values):
 def test_rendering(folder):
     ids = render.load_renderer(folder).prompt("S", "é")
     assert (render.RESULTS_VERSION, len(ids), ids[8:22]) == (
-        1,
+        2,
         32,
         [50, 257, 198, 256, 84, 82, 68, 81, 198, 127, 102, 257, 198, 256],
     )
@@ -65,8 +75,11 @@ def test_capture(tiny):
 
 def test_generation(folder):
     engine = SimpleNamespace(dtype="float32", generation="transformers")
-    drawn = generate.generate(folder, engine, ROWS[:2], Sampling(max_tokens=5, temperature=0.8), [0, 1])
-    assert (generate.RESULTS_VERSION, [one.ids for one in drawn]) == (
+    drawn = generate.generate(
+        folder, engine, ROWS[:2], sampling.Sampling(max_tokens=5, temperature=0.8), [0, 1]
+    )
+    assert (generate.RESULTS_VERSION, sampling.RESULTS_VERSION, [one.ids for one in drawn]) == (
+        1,
         1,
         [[86, 178, 243, 251, 52], [91, 7, 229, 8, 177]],
     )

@@ -5,6 +5,8 @@ import torch
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 from transformers import AutoConfig, AutoModelForCausalLM, PreTrainedTokenizerFast
 
+from personarig.engine.adapters import new_adapter, save_adapter
+
 VOCABULARY = 259
 WINDOW = {"sliding_window": 6}
 MIXED = {**WINDOW, "layer_types": ["sliding_attention", "full_attention", "sliding_attention"]}
@@ -52,6 +54,16 @@ def tokenizer(template=TEMPLATE):
 def save(folder, variant="llama"):
     network(variant).save_pretrained(folder)
     tokenizer().save_pretrained(folder)
+    return folder
+
+
+def save_random_adapter(model, folder, *, rank, seed, spread=0.1, blocks="all"):
+    options = {"alpha": 8, "dropout": 0.0, "rank_stabilised": True}
+    with new_adapter(model, rank=rank, seed=seed, blocks=blocks, **options) as adapter:
+        for name, weight in adapter.named_parameters():
+            if "lora_B" in name:
+                weight.data.normal_(0, spread)
+        save_adapter(adapter, folder, folder)
     return folder
 
 

@@ -3,17 +3,15 @@
 `Sampling` is all that shapes a draw. Only the stop tokens come from the model's generation_config.json,
 and there is no repetition penalty. Each row has its own seed, so its batch affects only its rounding."""
 
-import functools
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Protocol
 
-from transformers import AutoConfig, GenerationConfig
-
-from personarig.engine.origin import hub_name, pretrained_arguments
-from personarig.engine.render import load_renderer
+from personarig.engine.model_config import shipped_end_ids
+from personarig.engine.render import THINKING_OPENS, THINKS, load_renderer
 from personarig.engine.sampling import Completion, Sampling
+from personarig.errors import UserError
 
 RESULTS_VERSION = 1
 
@@ -25,17 +23,11 @@ class Engine(Protocol):
     def generation(self) -> str: ...
 
 
-@functools.cache
-def _end_ids(source: Path | str) -> tuple[int, ...]:
+def _end_ids(source: Path | str) -> list[int]:
     """Whatever the template, the tokenizer or the model calls the end."""
-    renderer, (name, revision) = load_renderer(source), hub_name(source)
-    try:
-        shipped = GenerationConfig.from_pretrained(name or source, revision=revision).eos_token_id
-    except OSError:  # the model has no such file
-        shipped = AutoConfig.from_pretrained(**pretrained_arguments(source)).eos_token_id
-    ends = {renderer.end_of_turn, renderer.tokenizer.eos_token_id}
-    ends.update(shipped if isinstance(shipped, list) else [shipped])
-    return tuple(sorted(ends - {None}))
+    renderer = load_renderer(source)
+    ends = {renderer.end_of_turn, renderer.tokenizer.eos_token_id, *shipped_end_ids(source)}
+    return sorted(end for end in ends if end is not None)
 
 
 def generate(
@@ -57,4 +49,7 @@ def generate(
     else:
         from personarig.engine.transformers_backend import complete
     sampling = replace(sampling, stop_ids=(*sampling.stop_ids, *_end_ids(source)))
-    return complete(source, engine.dtype, adapter, prompts, sampling, seeds or [0] * len(prompts))
+    completions = complete(source, engine.dtype, adapter, prompts, sampling, seeds or [0] * len(prompts))
+    if sum(bool(THINKING_OPENS.match(one.text.lstrip())) for one in completions) > len(completions) / 2:
+        raise UserError(f"{source} opens most of its answers with a thinking block. {THINKS}")
+    return completions

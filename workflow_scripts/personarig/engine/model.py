@@ -8,11 +8,13 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from transformers import AutoConfig, AutoModelForCausalLM
+from transformers import AutoModelForCausalLM
 from transformers.utils import logging
 
 from personarig.engine.attention import IMPLEMENTATION, Layout
-from personarig.engine.origin import activation_bytes, check_architecture, pretrained_arguments
+from personarig.engine.device import choose_device
+from personarig.engine.model_config import load_config
+from personarig.engine.origin import activation_bytes, pretrained_arguments
 from personarig.engine.packing import Pack, Row, has_flash_attention, pack_rows
 
 RESULTS_VERSION = 1
@@ -102,14 +104,13 @@ def slow_format_warning(device: torch.device, dtype: torch.dtype) -> str | None:
 @functools.lru_cache(maxsize=1)
 def load_model(source: Path | str, dtype: str) -> Model:
     """Loads once per process, on a GPU if one is visible. The number format is never detected."""
-    device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    device = choose_device()
     if warning := slow_format_warning(device, getattr(torch, dtype)):
         warnings.warn(f"`dtype` is {dtype}: {warning}.", stacklevel=2)
     logging.disable_progress_bar()
-    arguments = pretrained_arguments(source)
-    check_architecture(source, AutoConfig.from_pretrained(**arguments).model_type)
+    load_config(source)  # refuses an architecture before its weights are fetched
     return Model(
         AutoModelForCausalLM.from_pretrained(
-            **arguments, dtype=dtype, device_map=device, use_safetensors=True
+            **pretrained_arguments(source), dtype=dtype, device_map=device, use_safetensors=True
         )
     )

@@ -80,5 +80,6 @@ def complete(
     seeds: Sequence[int],
 ) -> list[Completion]:
     model = load_model(source, dtype)
+    sampling.check_room(prompts, model.config.max_position_embeddings)
     with saved_adapter(model, adapter) if adapter else contextlib.nullcontext():
         return draw(model, load_renderer(source), prompts, sampling, seeds)
