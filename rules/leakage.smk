@@ -18,8 +18,9 @@ rule generate_r_train_batch:
     log: flow.batch_log("generate_r_train")
     params: job=flow.batch_job("generate_r_train")
     message: "{rule}: every missing cell, in one process"
-    threads: workflow.cores
-    resources: gpu=1
+    threads: flow.batch_threads
+    resources: **flow.batch_resources("generate_r_train")
+    retries: 2
     shell: "{STORE:q} batch {params.job:q} 2>&1 | tee {log:q}"
 
 
@@ -40,8 +41,9 @@ rule generate_r_eval_batch:
     log: flow.batch_log("generate_r_eval")
     params: job=flow.batch_job("generate_r_eval")
     message: "{rule}: every missing cell, in one process"
-    threads: workflow.cores
-    resources: gpu=1
+    threads: flow.batch_threads
+    resources: **flow.batch_resources("generate_r_eval")
+    retries: 2
     shell: "{STORE:q} batch {params.job:q} 2>&1 | tee {log:q}"
 
 
@@ -62,8 +64,9 @@ rule generate_canned_batch:
     log: flow.batch_log("generate_canned")
     params: job=flow.batch_job("generate_canned")
     message: "{rule}: every missing cell, in one process"
-    threads: workflow.cores
-    resources: gpu=1
+    threads: flow.batch_threads
+    resources: **flow.batch_resources("generate_canned")
+    retries: 2
     shell: "{STORE:q} batch {params.job:q} 2>&1 | tee {log:q}"
 
 
@@ -84,8 +87,9 @@ rule train_adapter_batch:
     log: flow.batch_log("train_adapter")
     params: job=flow.batch_job("train_adapter")
     message: "{rule}: every missing cell, in one process"
-    threads: workflow.cores
-    resources: gpu=1
+    threads: flow.batch_threads
+    resources: **flow.batch_resources("train_adapter")
+    retries: 2
     shell: "{STORE:q} batch {params.job:q} 2>&1 | tee {log:q}"
 
 
@@ -106,8 +110,9 @@ rule generate_own_batch:
     log: flow.batch_log("generate_own")
     params: job=flow.batch_job("generate_own")
     message: "{rule}: every missing cell, in one process"
-    threads: workflow.cores
-    resources: gpu=1
+    threads: flow.batch_threads
+    resources: **flow.batch_resources("generate_own")
+    retries: 2
     shell: "{STORE:q} batch {params.job:q} 2>&1 | tee {log:q}"
 
 
@@ -128,8 +133,9 @@ rule score_marker_batch:
     log: flow.batch_log("score_marker")
     params: job=flow.batch_job("score_marker")
     message: "{rule}: every missing cell, in one process"
-    threads: workflow.cores
-    resources: gpu=1
+    threads: flow.batch_threads
+    resources: **flow.batch_resources("score_marker")
+    retries: 2
     shell: "{STORE:q} batch {params.job:q} 2>&1 | tee {log:q}"
 
 
@@ -150,8 +156,9 @@ rule capture_centroids_batch:
     log: flow.batch_log("capture_centroids")
     params: job=flow.batch_job("capture_centroids")
     message: "{rule}: every missing cell, in one process"
-    threads: workflow.cores
-    resources: gpu=1
+    threads: flow.batch_threads
+    resources: **flow.batch_resources("capture_centroids")
+    retries: 2
     shell: "{STORE:q} batch {params.job:q} 2>&1 | tee {log:q}"
 
 

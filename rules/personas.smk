@@ -18,8 +18,9 @@ rule make_pairs_batch:
     log: flow.batch_log("make_pairs")
     params: job=flow.batch_job("make_pairs")
     message: "{rule}: every missing cell, in one process"
-    threads: workflow.cores
-    resources: gpu=1
+    threads: flow.batch_threads
+    resources: **flow.batch_resources("make_pairs")
+    retries: 2
     shell: "{STORE:q} batch {params.job:q} 2>&1 | tee {log:q}"
 
 

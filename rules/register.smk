@@ -30,8 +30,9 @@ rule train_register_batch:
     log: flow.batch_log("train_register")
     params: job=flow.batch_job("train_register")
     message: "{rule}: every missing cell, in one process"
-    threads: workflow.cores
-    resources: gpu=1
+    threads: flow.batch_threads
+    resources: **flow.batch_resources("train_register")
+    retries: 2
     shell: "{STORE:q} batch {params.job:q} 2>&1 | tee {log:q}"
 
 
@@ -52,8 +53,9 @@ rule score_register_batch:
     log: flow.batch_log("score_register")
     params: job=flow.batch_job("score_register")
     message: "{rule}: every missing cell, in one process"
-    threads: workflow.cores
-    resources: gpu=1
+    threads: flow.batch_threads
+    resources: **flow.batch_resources("score_register")
+    retries: 2
     shell: "{STORE:q} batch {params.job:q} 2>&1 | tee {log:q}"
 
 
@@ -74,8 +76,9 @@ rule sample_register_batch:
     log: flow.batch_log("sample_register")
     params: job=flow.batch_job("sample_register")
     message: "{rule}: every missing cell, in one process"
-    threads: workflow.cores
-    resources: gpu=1
+    threads: flow.batch_threads
+    resources: **flow.batch_resources("sample_register")
+    retries: 2
     shell: "{STORE:q} batch {params.job:q} 2>&1 | tee {log:q}"
 
 
@@ -96,8 +99,9 @@ rule pilot_register_batch:
     log: flow.batch_log("pilot_register")
     params: job=flow.batch_job("pilot_register")
     message: "{rule}: every missing cell, in one process"
-    threads: workflow.cores
-    resources: gpu=1
+    threads: flow.batch_threads
+    resources: **flow.batch_resources("pilot_register")
+    retries: 2
     shell: "{STORE:q} batch {params.job:q} 2>&1 | tee {log:q}"
 
 
@@ -129,8 +133,9 @@ rule judge_register_batch:
     log: flow.batch_log("judge_register")
     params: job=flow.batch_job("judge_register")
     message: "{rule}: every missing cell, in one process"
-    threads: workflow.cores
-    resources: gpu=1
+    threads: flow.batch_threads
+    resources: **flow.batch_resources("judge_register")
+    retries: 2
     shell: "{STORE:q} batch {params.job:q} 2>&1 | tee {log:q}"
 
 

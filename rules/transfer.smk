@@ -20,8 +20,9 @@ rule generate_reference_batch:
     log: flow.batch_log("generate_reference")
     params: job=flow.batch_job("generate_reference")
     message: "{rule}: every missing cell, in one process"
-    threads: workflow.cores
-    resources: gpu=1
+    threads: flow.batch_threads
+    resources: **flow.batch_resources("generate_reference")
+    retries: 2
     shell: "{STORE:q} batch {params.job:q} 2>&1 | tee {log:q}"
 
 
@@ -53,8 +54,9 @@ rule generate_stories_batch:
     log: flow.batch_log("generate_stories")
     params: job=flow.batch_job("generate_stories")
     message: "{rule}: every missing cell, in one process"
-    threads: workflow.cores
-    resources: gpu=1
+    threads: flow.batch_threads
+    resources: **flow.batch_resources("generate_stories")
+    retries: 2
     shell: "{STORE:q} batch {params.job:q} 2>&1 | tee {log:q}"
 
 
@@ -75,8 +77,9 @@ rule judge_stories_batch:
     log: flow.batch_log("judge_stories")
     params: job=flow.batch_job("judge_stories")
     message: "{rule}: every missing cell, in one process"
-    threads: workflow.cores
-    resources: gpu=1
+    threads: flow.batch_threads
+    resources: **flow.batch_resources("judge_stories")
+    retries: 2
     shell: "{STORE:q} batch {params.job:q} 2>&1 | tee {log:q}"
 
 
@@ -119,8 +122,9 @@ rule capture_activations_batch:
     log: flow.batch_log("capture_activations")
     params: job=flow.batch_job("capture_activations")
     message: "{rule}: every missing cell, in one process"
-    threads: workflow.cores
-    resources: gpu=1
+    threads: flow.batch_threads
+    resources: **flow.batch_resources("capture_activations")
+    retries: 2
     shell: "{STORE:q} batch {params.job:q} 2>&1 | tee {log:q}"
 
 
@@ -141,8 +145,9 @@ rule judge_pilot_batch:
     log: flow.batch_log("judge_pilot")
     params: job=flow.batch_job("judge_pilot")
     message: "{rule}: every missing cell, in one process"
-    threads: workflow.cores
-    resources: gpu=1
+    threads: flow.batch_threads
+    resources: **flow.batch_resources("judge_pilot")
+    retries: 2
     shell: "{STORE:q} batch {params.job:q} 2>&1 | tee {log:q}"
 
 
@@ -174,8 +179,9 @@ rule judge_axis_batch:
     log: flow.batch_log("judge_axis")
     params: job=flow.batch_job("judge_axis")
     message: "{rule}: every missing cell, in one process"
-    threads: workflow.cores
-    resources: gpu=1
+    threads: flow.batch_threads
+    resources: **flow.batch_resources("judge_axis")
+    retries: 2
     shell: "{STORE:q} batch {params.job:q} 2>&1 | tee {log:q}"
 
 
@@ -207,8 +213,9 @@ rule judge_gates_batch:
     log: flow.batch_log("judge_gates")
     params: job=flow.batch_job("judge_gates")
     message: "{rule}: every missing cell, in one process"
-    threads: workflow.cores
-    resources: gpu=1
+    threads: flow.batch_threads
+    resources: **flow.batch_resources("judge_gates")
+    retries: 2
     shell: "{STORE:q} batch {params.job:q} 2>&1 | tee {log:q}"
 
 

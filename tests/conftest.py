@@ -7,6 +7,7 @@ from filelock import FileLock
 from hypothesis import settings
 
 from fake_claude import FakeClaude
+from personarig.machines.launch import KEYS
 from projects import Project, checkout
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
@@ -26,7 +27,8 @@ def shared():
 def no_real_key():
     """No test may spend a developer's money."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.delenv("ANTHROPIC_API_KEY", raising=False)
+        for name in KEYS:
+            patch.delenv(name, raising=False)
         yield
 
 

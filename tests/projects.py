@@ -28,12 +28,13 @@ class Project:
     def __init__(self, folder, *arguments):
         self.folder, self.arguments = folder, arguments
         self.env = {**os.environ, "CUDA_VISIBLE_DEVICES": ""}
+        self.prefix = []  # of every command
 
     def __truediv__(self, name):
         return self.folder / name
 
     def start(self, *arguments, **env):
-        command = [sys.executable, "-m", "snakemake", *arguments, *self.arguments, "--nocolor"]
+        command = [*self.prefix, sys.executable, "-m", "snakemake", *arguments, *self.arguments, "--nocolor"]
         return subprocess.Popen(
             ["env", "--default-signal=INT", *command] if sys.platform == "linux" else command,
             cwd=self.folder,
@@ -68,6 +69,14 @@ class Toy(Project):
         self.env["PYTHONPATH"] = os.pathsep.join([str(folder), str(ROOT / "workflow_scripts")])
         self.env["PYTHONDONTWRITEBYTECODE"] = "1"  # an edit within the same second must not meet old bytecode
 
+    def wait_for(self, condition, process):
+        deadline = time.monotonic() + 120
+        while not (found := condition()):
+            assert process.poll() is None, process.communicate()[0]
+            assert time.monotonic() < deadline
+            time.sleep(0.02)
+        return found
+
     def calls(self):
         """The computations since this was last asked."""
         lines = (self / "calls.log").read_text().splitlines() if (self / "calls.log").exists() else []
@@ -87,9 +96,7 @@ class Toy(Project):
     def start_and_hold(self, rate):
         """A run that waits in the middle of training, until the file `release` appears."""
         process = self.start(TOY_FAULT=f"wait:{rate}")
-        while not (self / "waiting").exists():
-            assert process.poll() is None, process.communicate()[0]
-            time.sleep(0.02)
+        self.wait_for((self / "waiting").exists, process)
         return process
 
     def assert_right(self):
@@ -103,12 +110,21 @@ class Toy(Project):
         assert "Nothing to be done" in self.run("-n")
 
 
+def unbuilt(folder):
+    shutil.copytree(ROOT / "tests/toy_workflow", folder)
+    (folder / "prompts.txt").write_text("hello")
+    (folder / "corpus.bin").write_bytes(bytes(2_000_000))
+    return Toy(folder)
+
+
 def checkout(folder, *arguments):
     """The product's workflow, copied so that a test may edit its code."""
-    for name in ("rules", "profiles", "workflow_scripts", "examples"):
+    for name in ("rules", "profiles", "workflow_scripts", "examples", "envs"):
         shutil.copytree(ROOT / name, folder / name, ignore=shutil.ignore_patterns("__pycache__"))
     for name in ("Snakefile", "config.yaml", "tests/tiny.yaml"):
         shutil.copy(ROOT / name, folder)
+    for name in ("runpod", "slurm"):
+        shutil.copy(ROOT / name, folder, follow_symlinks=False)
     return Project(folder, *arguments)
 
 

@@ -10,7 +10,7 @@ import pytest
 from transformers import Qwen2Config
 
 import tiny_models
-from personarig import preflight
+from personarig import needs, preflight
 from personarig.errors import UserError
 from personarig.experiment import SettingsAsJson, target_cells
 from personarig.hub import Repository, Revisions
@@ -122,7 +122,7 @@ def test_a_block_that_the_model_lacks_is_refused_before_any_job(project):
 @pytest.mark.parametrize("variant", ["qwen2", "llama", "gemma2"])
 def test_the_size_estimate_matches_the_model(variant):
     network = tiny_models.network(variant)
-    estimate = preflight.parameter_count(network.config.to_dict())
+    estimate = needs.parameter_count(network.config.to_dict())
     assert estimate == pytest.approx(network.num_parameters(), rel=0.02)
 
 

@@ -6,8 +6,6 @@ import json
 import os
 import shutil
 import signal
-import subprocess
-import sys
 import time
 from collections import Counter
 
@@ -15,19 +13,12 @@ import pytest
 
 from personarig.store.files import members
 from personarig.store.view import MAX_COPIED_BYTES
-from projects import ROOT, Toy, listed_jobs
+from projects import Toy, listed_jobs, unbuilt
 
 ONE_CELL = Counter(train=1, judge=1, figure=1)
 BOTH_CELLS = Counter(train=2, judge=2, figure=1)
 EVERYTHING = BOTH_CELLS + Counter(generate=1)
 NOTHING = Counter()
-
-
-def unbuilt(folder):
-    shutil.copytree(ROOT / "tests/toy_workflow", folder)
-    (folder / "prompts.txt").write_text("hello")
-    (folder / "corpus.bin").write_bytes(bytes(2_000_000))
-    return Toy(folder)
 
 
 @pytest.fixture(scope="module")
@@ -301,21 +292,3 @@ def test_manifests_say_how_they_were_made_and_a_later_format_is_refused(toy):
     assert all(not path.stat().st_mode & 0o222 for path in (toy / "results/store/objects").iterdir())
     path.write_text(json.dumps(manifest | {"format": manifest["format"] + 1}))
     assert "later version" in toy.run("-n", fails=True)
-
-
-def test_an_exported_batch_holds_only_the_missing_cells(toy, tmp_path):
-    set_rates(toy, "[1, 3, 4]")
-    toy.run(fails=True, TOY_FAULT="crash:4")
-    [job] = (toy / "results/store/runs").glob("*/train.0.model.json")
-    command = [
-        sys.executable,
-        "-m",
-        "personarig.store",
-        toy / "results/store",
-        "export",
-        job,
-        tmp_path / "pod",
-    ]
-    subprocess.run(command, check=True, env=toy.env)
-    assert [task["label"] for task in json.loads((tmp_path / "pod/job.json").read_text())] == ["train/c"]
-    assert list(members(tmp_path / "pod")) == ["job.json", f"objects/{toy.payload('generate/all').name}"]

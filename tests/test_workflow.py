@@ -2,7 +2,6 @@
 
 import json
 import re
-import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -16,10 +15,7 @@ from peft import PeftModel
 from safetensors.numpy import load_file
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
-from personarig.store.batch import export
-from personarig.store.files import file_digest, members
-from personarig.store.storage import Store
-from personarig.store.tasks import Task
+from personarig.store.files import file_digest
 from projects import ROOT, checkout, listed_jobs
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -146,32 +142,6 @@ def test_analyze_gives_a_runs_own_statistics(tiny, study):
     command = [Path(sys.executable).with_name("personarig"), "analyze", study, tiny.view / study]
     printed = subprocess.run(command, capture_output=True, text=True, check=True).stdout
     assert printed == (tiny.view / study / "statistics.json").read_text()
-
-
-def test_a_batch_runs_alone_in_a_folder_of_only_its_objects_and_gives_the_same_bytes(tiny, tmp_path):
-    """The cell was first trained after others, and the story frames are a file outside the store."""
-    store, pod = Store(tiny / "results/store"), tmp_path / "pod"
-    addresses = json.loads((store.root / "views/tiny.json").read_text())["cells"]
-    frames = tiny / "workflow_scripts/personarig/resources/story_frames.txt"
-    labels = {
-        "train_adapter/default-c2-seed1": {},
-        "generate_stories/Mort": {f"{file_digest(frames)}.txt": str(frames)},
-    }
-    records = [json.loads(store.manifest(addresses[label]).read_text()) for label in labels]
-    tasks = [
-        Task(label, r["recipe"], labels[label], r["inputs"]) for label, r in zip(labels, records, strict=True)
-    ]
-    export(store, tasks, tmp_path / "outgoing")
-    shutil.move(tmp_path / "outgoing", pod)
-
-    listed = {entry["object"] for task in tasks for files in task.inputs.values() for entry in files.values()}
-    assert set(members(pod / "objects")) == listed
-    assert str(tiny.folder) not in (pod / "job.json").read_text()
-    threads = re.search(r"Provided cores: (\d+)", tiny.output)[1]  # rounding depends on it
-    env = tiny.env | {"OMP_NUM_THREADS": threads, "HF_HUB_OFFLINE": "1"}
-    subprocess.run([sys.executable, "-m", "personarig.store", ".", "serve"], cwd=pod, env=env, check=True)
-    for task, record in zip(tasks, records, strict=True):
-        assert Store(pod).recall(task.memo)["outputs"] == record["outputs"]
 
 
 def test_more_draws_rerun_the_axis_and_what_follows_it(variant):

@@ -65,6 +65,12 @@ class SettingsAsJson:
         recipes = json.dumps([[node.recipe["settings"], node.recipe["cell"]] for node in nodes])
         return [repository for text, repository in self.unresolved.items() if json.dumps(text) in recipes]
 
+    def resolve(self, nodes: list[Node]) -> bool:
+        """Records the commits that these cells lack. If there were any, their keys have changed."""
+        for repository in (repositories := self.unresolved_in(nodes)):
+            self.revisions.resolve(repository)
+        return bool(repositories)
+
 
 class Experiment(Project):
     def __init__(self, settings: Settings) -> None:

@@ -5,12 +5,14 @@ import textwrap
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from personarig import preflight, spending
+from personarig import preflight, spending, supplies
 from personarig.experiment import Experiment
 from personarig.hub import UNRESOLVED
+from personarig.needs import needs_of
 from personarig.settings import load_settings
 from personarig.store.flow import Flow, plain_errors
 from personarig.store.plan import Node
+from personarig.store.shards import Needs
 
 
 class ExperimentFlow(Flow):
@@ -19,16 +21,20 @@ class ExperimentFlow(Flow):
         self.settings, self.as_json = experiment.settings, experiment.as_json
 
     def prepare(self, missing: Callable[[], list[Node]]) -> None:
-        nodes = missing()
+        nodes, here = missing(), self.executor == "local"
         to_buy = spending.still_to_buy(nodes, self.store)
-        preflight.check_back_ends(nodes, buying=bool(to_buy))
+        preflight.check_back_ends(nodes, buying=bool(to_buy), here=here)
         preflight.check_supplied_axis(nodes, self.settings)
         spending.check_claude(to_buy, self.settings.claude)
-        if repositories := self.as_json.unresolved_in(nodes):
-            for repository in repositories:
-                self.as_json.revisions.resolve(repository)
+        if self.as_json.resolve(nodes):
             nodes = missing()
-        preflight.check_models(nodes)
+        preflight.check_models(nodes, here=here)
+        preflight.check_disk(nodes, self.settings.results)
+        if self.executor == "slurm":  # its nodes may have no network, and a download would idle a GPU
+            supplies.fetch(nodes, for_gpu=False)
+
+    def needs(self, node: Node) -> Needs:
+        return needs_of(node, offline=self.executor == "dryrun")
 
     def remarks(self, stale: list[Node]) -> list[str]:
         repositories = self.as_json.unresolved_in(stale)

@@ -11,16 +11,24 @@ def called(stage):
         log.write(f"{stage} {os.getpid()}\n")
 
 
-def maybe_fail(rate):
+def maybe_fail(rate, partial):
+    if (partial / "state.safetensors").exists():
+        called("resumed")
+        return
     fault, _, rates = os.environ.get("TOY_FAULT", "").partition(":")
     if str(rate) not in rates.split(","):
         return
     if fault == "crash":
         os.kill(os.getpid(), signal.SIGKILL)
+    if fault == "crash_job":
+        os.killpg(0, signal.SIGKILL)
+    if fault == "save":
+        partial.mkdir(parents=True)
+        (partial / "state.safetensors").write_text("step 7")
     if fault == "full":
         Path("/dev/full").write_text("more")
-    Path("waiting").touch()
-    for _ in range(1200):
+    Path("waiting").write_text(f"{dict(os.environ)}")
+    for _ in range(2400):
         if Path("release").exists():
             return
         time.sleep(0.05)

@@ -5,6 +5,7 @@ from personarig.store.flow import Flow
 from personarig.store.graph import Cell, grouped
 from personarig.store.project import Project
 from personarig.store.recipes import Recipes
+from personarig.store.shards import Needs
 
 
 def cells(rates):
@@ -31,6 +32,11 @@ def recipes(config):
     return Recipes(SimpleNamespace(**{**config, "generate": config["generate"] | files}), vars)
 
 
+class ToyFlow(Flow):
+    def needs(self, node):
+        return Needs(Path("environment.txt"), seconds=200 * node.cell.values["rate"], gpu_gb=30)
+
+
 def start(workflow, config):
     targets = {"all": cells(config["rates"])}
-    return Flow(workflow, Project(Path("results"), config["name"], targets, recipes(config), {}))
+    return ToyFlow(workflow, Project(Path("results"), config["name"], targets, recipes(config), {}))

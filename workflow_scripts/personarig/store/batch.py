@@ -1,31 +1,47 @@
 """Many cells in one process, so that a model is loaded once. Each cell is stored as it ends."""
 
-import dataclasses
 import multiprocessing
 import os
 import pkgutil
-import shutil
 import sys
 import traceback
+from collections.abc import Sequence
+from dataclasses import dataclass
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
 from personarig.errors import UserError
-from personarig.store.files import members, write_json
+from personarig.store.files import read_json
 from personarig.store.graph import Purchase
 from personarig.store.storage import Store
-from personarig.store.tasks import Order, Task, check_inputs, compute, finished, open_job
+from personarig.store.tasks import Order, Task, compute, finished, open_job
 
 MAX_FAILURES_IN_A_ROW = 2  # or a broken model would be loaded once per cell
-JOB_FILE = "job.json"
 # glibc would hand each large tensor back to the kernel and fault it in again: a tenth of the time on a CPU.
 ALLOCATOR = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**31 - 1)}
 
 
-def missing_tasks(store: Store, orders: list[Order]) -> list[Task]:
-    tasks = {task.memo: task for task in (order.task(store) for order in orders)}
-    return [task for task in tasks.values() if not finished(store, task)]
+def pinned(job: Path) -> Any:
+    if (content := read_json(job)) is None:
+        raise UserError(f"There is no job file {job}. A run writes it as it starts, unless given --no-hooks.")
+    return content
+
+
+@dataclass(frozen=True)
+class PinnedBatch:
+    """A batch's job file. It has either a purchase or an environment."""
+
+    orders: list[dict[str, Any]]
+    environment: str = ""
+    repositories: Sequence[str] = ()  # its models on the Hub
+    purchase: dict[str, Any] | None = None
+    rests_on: Sequence[str] = ()  # the addresses of all that feeds the purchase
+
+    def missing(self, store: Store) -> list[Task]:
+        orders = [Order(**order) for order in self.orders]
+        tasks = {task.memo: task for task in (one.task(store) for one in orders if one.needs_batch(store))}
+        return [task for task in tasks.values() if not finished(store, task)]
 
 
 def requests_of(store: Store, task: Task, purchase: Purchase) -> list[Any]:
@@ -37,27 +53,6 @@ def buy(store: Store, tasks: list[Task], purchase: Purchase, run: str) -> None:
     """Hand the supplier what all the tasks need, in one call."""
     if requests := [request for task in tasks for request in requests_of(store, task, purchase)]:
         pkgutil.resolve_name(purchase.supplier)(requests, purchase.options, store.root, run)
-
-
-def export(store: Store, tasks: list[Task], folder: Path) -> None:
-    """Make `folder` a store that holds a job file and exactly what that lists."""
-    remote = Store(folder)
-    remote.objects.mkdir(parents=True)
-    copies: dict[Path, Path] = {}
-    for task in tasks:
-        check_inputs(store, task)
-        for name in (entry["object"] for outputs in task.inputs.values() for entry in outputs.values()):
-            copies[remote.objects / name] = store.objects / name
-        for name, path in task.files.items():
-            sources = members(Path(path)) if Path(path).is_dir() else {"": Path(path)}
-            copies |= {folder / "files" / name / inner: source for inner, source in sources.items()}
-    for target, source in copies.items():
-        target.parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(source, target)
-    moved = [
-        dataclasses.replace(task, files={name: f"files/{name}" for name in task.files}) for task in tasks
-    ]
-    write_json(folder / JOB_FILE, [dataclasses.asdict(task) for task in moved])
 
 
 def describe_failure(error: Exception) -> str:

@@ -19,13 +19,17 @@ from filelock import FileLock, Timeout
 from snakemake.io import ancient
 
 from personarig.errors import UserError
+from personarig.machines import cards
+from personarig.store.batch import PinnedBatch
 from personarig.store.files import write_json
 from personarig.store.plan import Node, Plan, summarise, upstream
 from personarig.store.project import Project
+from personarig.store.shards import Needs, spread, time_limit
 from personarig.store.storage import memo_name
 from personarig.store.tasks import Order, consent_needed
 
 InputFunction = Callable[[Any], list[Any]]
+REMOTE_THREADS = 8
 
 
 @contextlib.contextmanager
@@ -67,6 +71,22 @@ class Flow:
     def remarks(self, stale: list[Node]) -> list[str]:
         """A hook for lines to print under the stale stages."""
         return []
+
+    def needs(self, node: Node) -> Needs:
+        """Of a cell that runs a model. Every workflow that has one must say."""
+        raise NotImplementedError
+
+    @property
+    def executor(self) -> str:
+        return self.workflow.executor_plugin.name if self.workflow.executor_plugin else "dryrun"
+
+    @functools.cached_property
+    def gpus(self) -> int:
+        """How many model jobs run at once: `--resources gpu=N`, or else one for each card that is here."""
+        if "gpu" not in self.workflow.global_resources:
+            here = len(cards.visible()) if self.executor in ("local", "dryrun") else 0
+            self.workflow.register_resource("gpu", max(1, here))
+        return self.workflow.global_resources["gpu"].value
 
     @functools.cached_property
     def plan(self) -> Plan:
@@ -128,13 +148,13 @@ class Flow:
         return f"{self.run}/{{key}}.json"
 
     def batch_marker(self, stage: str, kind: str = "model") -> str:
-        return f"{self._any_run}/{stage}.{{wave}}.{kind}.done"
+        return f"{self._any_run}/{stage}.{{part}}.{kind}.done"
 
     def batch_log(self, stage: str) -> str:
-        return f"{self.store.root}/logs/{stage}/batch-{{run}}-{{wave}}.log"
+        return f"{self.store.root}/logs/{stage}/batch-{{run}}-{{part}}.log"
 
     def batch_job(self, stage: str, kind: str = "model") -> str:
-        return f"{self._any_run}/{stage}.{{wave}}.{kind}.json"
+        return f"{self._any_run}/{stage}.{{part}}.{kind}.json"
 
     def _planned(self, inputs: InputFunction) -> InputFunction:
         # A job that a cluster spawns parses the Snakefile again. It reads what was pinned, and has no plan.
@@ -144,8 +164,8 @@ class Flow:
         return str(self.store.manifest(node.address))
 
     def _trigger(self, node: Node) -> list[str]:
-        if node.awaits_batch:
-            return [f"{self.run}/{node.cell.batch}.done"]
+        if node in self._job_of:
+            return [f"{self.run}/{self._job_of[node]}.done"]
         return [f"{self.run}/refresh"] if node.causes and Path(self._manifest(node)).exists() else []
 
     def goal(self, target: str, needs: str = "its study to be listed under `studies`") -> InputFunction:
@@ -173,7 +193,7 @@ class Flow:
 
     def batch_inputs(self, stage: str, kind: str = "model") -> InputFunction:
         def inputs(wildcards: Any) -> list[str]:
-            nodes = self._batches()[f"{stage}.{wildcards.wave}.{kind}"]
+            nodes = self._batches[f"{stage}.{wildcards.part}.{kind}"]
             return sorted({self._manifest(needed) for node in nodes for needed in node.needs})
 
         return self._planned(inputs)
@@ -184,12 +204,54 @@ class Flow:
         node = self._node(wildcards.key)
         return f"{node.cell.name}: {'; '.join(node.causes) or 'up to date'}"
 
+    def batch_threads(self, wildcards: Any) -> int:
+        if self.executor != "local" or not self.workflow.is_main_process:
+            return REMOTE_THREADS
+        return max(1, self.workflow.cores // self.gpus)
+
+    def batch_resources(self, stage: str) -> dict[str, Any]:
+        """One GPU, and time and memory that follow from the job's cells."""
+        if not self.workflow.is_main_process:
+            return {"gpu": 1}
+
+        def needs(wildcards: Any) -> list[Needs]:
+            return [self._needs[node] for node in self._batches[f"{stage}.{wildcards.part}.model"]]
+
+        return {
+            "gpu": 1,
+            "gpu_gb": lambda wildcards: max(one.gpu_gb for one in needs(wildcards)),
+            "mem_mb": lambda wildcards: max(one.memory_mb for one in needs(wildcards)),
+            "runtime": lambda wildcards, attempt: time_limit(needs(wildcards), attempt),
+        }
+
+    @functools.cached_property
+    def _awaiting(self) -> list[Node]:
+        return [node for node in self._requested(self.plan) if node.awaits_batch]
+
+    @functools.cached_property
+    def _needs(self) -> dict[Node, Needs]:
+        with plain_errors():
+            return {node: self.needs(node) for node in self._awaiting if node.cell.gpu}
+
+    @functools.cached_property
+    def _job_of(self) -> dict[Node, str]:
+        return spread(self._awaiting, self.gpus, lambda node: self._needs[node].seconds)
+
+    @functools.cached_property
     def _batches(self) -> defaultdict[str, list[Node]]:
         batches = defaultdict(list)
-        for node in self.plan.nodes.values():
-            if node.awaits_batch:
-                batches[str(node.cell.batch)].append(node)
+        for node, job in self._job_of.items():
+            batches[job].append(node)
         return batches
+
+    def _pinned_batch(self, nodes: list[Node]) -> PinnedBatch:
+        orders = [_order(node) for node in nodes]
+        if purchase := nodes[0].cell.purchase:
+            feeding = upstream(one for node in nodes for one in node.inputs.values())
+            return PinnedBatch(orders, purchase=vars(purchase), rests_on=[node.address for node in feeding])
+        needs = [self._needs[node] for node in nodes]
+        repositories = sorted({one.repository for one in needs if one.repository})
+        return PinnedBatch(orders, str(needs[0].environment), repositories)
 
     def start(self) -> None:
         """Pin what every job must do, so that editing the config during the run changes nothing."""
@@ -201,12 +263,8 @@ class Flow:
                 record = node.record
                 if record and not self.store.recall(memo_name(record["recipe"], record["inputs"])):
                     self.store.remember(record)
-            for batch, nodes in self._batches().items():
-                job: dict[str, Any] = {"orders": [_order(node) for node in nodes]}
-                if purchase := nodes[0].cell.purchase:
-                    feeding = upstream(one for node in nodes for one in node.inputs.values())
-                    job |= {"purchase": vars(purchase), "rests_on": [node.address for node in feeding]}
-                write_json(self.run / f"{batch}.json", job)
+            for job, nodes in self._batches.items():
+                write_json(self.run / f"{job}.json", vars(self._pinned_batch(nodes)))
 
     def finish(self, succeeded: bool) -> None:
         with plain_errors():
@@ -220,7 +278,16 @@ def _order(node: Node) -> dict[str, Any]:
     addresses = {name: needed.address for name, needed in node.inputs.items()}
     batched = node.cell.batch is not None
     return vars(
-        Order(node.cell.label, node.address, node.recipe, node.files, addresses, batched, node.on_code_change)
+        Order(
+            node.cell.label,
+            node.address,
+            node.recipe,
+            node.files,
+            addresses,
+            batched,
+            node.on_code_change,
+            node.cell.todo,
+        )
     )
 
 

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from personarig.errors import UserError
-from personarig.store.files import content_name
+from personarig.store.files import content_name, read_json
 from personarig.store.fingerprint import Fingerprints
 from personarig.store.job import Job
 from personarig.store.recipes import as_attributes
@@ -29,7 +29,18 @@ from personarig.store.storage import (
     used_files,
 )
 
-LIBRARIES = ("datasets", "matplotlib", "numpy", "pandas", "peft", "pyarrow", "scipy", "torch", "transformers")
+LIBRARIES = (
+    "datasets",
+    "matplotlib",
+    "numpy",
+    "pandas",
+    "peft",
+    "pyarrow",
+    "scipy",
+    "torch",
+    "transformers",
+    "vllm",
+)
 
 # A process imports its code and loads its model once, so it checks them once.
 _fingerprints = Fingerprints()
@@ -62,6 +73,14 @@ class Order:
     upstream: dict[str, str]  # input name -> address
     batched: bool
     on_code_change: OnCodeChange
+    todo: tuple[str, str] | None = None
+
+    def needs_batch(self, store: Store) -> bool:
+        """A cell with nothing to do is computed by its own rule, so that it takes no GPU."""
+        if not self.todo:
+            return self.batched
+        name, file = self.todo
+        return read_json(store.objects / self.task(store).inputs[name][file]["object"]) not in ({}, [])
 
     def task(self, store: Store) -> Task:
         inputs = {}
