@@ -2,10 +2,10 @@
 
 import json
 
-import tiny_models
 import yaml
 from snakemake.utils import update_config
 
+import tiny_models
 from documented import blocks
 from installed import Installed, git_url, installed_wheel
 from personarig.locations import STARTER, profiles
