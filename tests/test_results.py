@@ -84,6 +84,24 @@ def test_cells_with_the_same_bytes_keep_their_own_recipes(tmp_path):
     assert seeds == ["x1", "x2"]
 
 
+def test_results_outlive_their_manifests(tmp_path):
+    """Another experiment writes its own at the same key when a ledger has grown, and a user may delete them."""
+    for name in ("mine", "other"):
+        run(tmp_path, [*chain("word"), cell("verdict/all", {"a.txt": "same", "b.txt": name}, show="")], name)
+    ours, theirs = (
+        tmp_path / "store/manifests" / f"{json.loads(index.read_text())['cells']['verdict/all']}.json"
+        for index in sorted(tmp_path.glob("store/views/*.json"))
+    )
+    shutil.copy(theirs, ours)
+    assert Results(tmp_path / "mine").load("b.txt") == "mine"
+    shutil.rmtree(tmp_path / "store/manifests")
+    results = Results(tmp_path / "mine")
+    assert sorted(map(results.load, results.files()["name"])) == ["WORD", "mine", "same", "word"]
+    shutil.rmtree(tmp_path / "store/memo")
+    with pytest.raises(UserError, match="is gone"):
+        Results(tmp_path / "mine").files()
+
+
 def test_a_moved_folder_loads_and_damage_does_not(tmp_path):
     run(tmp_path / "here", [*chain("word"), cell("train/a", ADAPTER, show="study/a")])
     results = Results(shutil.move(tmp_path / "here", tmp_path / "there") / "mine")

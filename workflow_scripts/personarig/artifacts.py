@@ -11,7 +11,7 @@ import pandas as pd
 from personarig.errors import UserError
 from personarig.store.files import file_digest
 from personarig.store.lineage import Lineage, Result
-from personarig.store.storage import Record, Store, objects_of
+from personarig.store.storage import Record, Store, memo_names, objects_of
 from personarig.store.view import View
 
 # A CSV file has no types. These columns hold names and ids, however much those look like numbers.
@@ -82,6 +82,13 @@ def _folders(view: View, name: str, maker: Result) -> Iterator[str]:
             yield folder
 
 
+def _artifact(view: View, result: Result, file: str, folder: str | None) -> Artifact:
+    # Without its manifest a cell has no name, so its memo's stands in.
+    cell = result.label if result.key else f"{result.stage}/{memo_names(result.record)['exact'][:12]}"
+    name = f"{cell}/{file}" if folder is None else folder + file
+    return Artifact(name, folder is not None, cell, file, result.record, view.store)
+
+
 def current_artifacts(view: View) -> dict[str, Artifact]:
     """What the view shows, and what that was made from.
 
@@ -93,17 +100,17 @@ def current_artifacts(view: View) -> dict[str, Artifact]:
         for maker in sorted(lineage.makers(name), key=lambda one: sum(part in one.label for part in parts)):
             for folder in _folders(view, name, maker):
                 shown.add(maker)
-                for file in maker.record["outputs"]:
-                    found[folder + file] = Artifact(
-                        folder + file, True, maker.label, file, maker.record, view.store
-                    )
-        if name not in found:
-            raise UserError(f"The record of how {view.folder / name} was made is gone. Run again.")
+                found |= {
+                    folder + file: _artifact(view, maker, file, folder) for file in maker.record["outputs"]
+                }
+    if lost := view.files.keys() - found.keys():
+        raise UserError(f"The record of how {view.folder / min(lost)} was made is gone. Run again.")
     behind = lineage.behind(shown)
     read = objects_of(*(files for result in behind for files in result.record["inputs"].values()))
-    for result in (result for result in behind if result not in shown and result.key):
-        for file, entry in result.record["outputs"].items():
-            if entry["object"] in read:
-                name = f"{result.label}/{file}"
-                found[name] = Artifact(name, False, result.label, file, result.record, view.store)
-    return dict(sorted(found.items()))
+    hidden = [
+        _artifact(view, result, file, None)
+        for result in behind
+        for file, entry in result.record["outputs"].items()
+        if result not in shown and entry["object"] in read
+    ]
+    return dict(sorted((found | {one.name: one for one in hidden}).items()))
