@@ -56,3 +56,10 @@ def test_a_git_url_installs_a_project_that_plans_every_study(tmp_path):
     assert str(installed.site_packages / "personarig_workflow/config.yaml") in output
     assert {"build_personas", "train_adapter", "fit_maps", "report"} <= listed_jobs(output).keys()
     assert "Claude will cost" not in output
+
+    # The folder's copy of a profile, and then the packaged one.
+    for name in ("runpod", "slurm"):
+        dry_run = f"personarig run --profile {name} all -n"
+        assert f"Using profiles {name} " in installed.shell(dry_run, project)
+        packaged = installed.site_packages / "personarig_workflow/profiles" / name
+        assert f"Using profiles {packaged} " in installed.shell(f"rm -r {name} && {dry_run}", project)

@@ -85,7 +85,7 @@ def test_cells_with_the_same_bytes_keep_their_own_recipes(tmp_path):
 
 
 def test_results_outlive_their_manifests(tmp_path):
-    """Another experiment writes its own at the same key when a ledger has grown, and a user may delete them."""
+    """Another experiment writes its own at the same key when a ledger has grown; a user may delete them."""
     for name in ("mine", "other"):
         run(tmp_path, [*chain("word"), cell("verdict/all", {"a.txt": "same", "b.txt": name}, show="")], name)
     ours, theirs = (
