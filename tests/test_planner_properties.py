@@ -89,8 +89,12 @@ class History:
         call("verify")
 
     def stored_cells(self):
-        plans = {name: self.bench.project(name, **config).plan() for name, config in self.last_started.items()}
-        return {(name, node.key) for name, plan in plans.items() for node in plan.nodes.values() if node.record}
+        plans = {
+            name: self.bench.project(name, **config).plan() for name, config in self.last_started.items()
+        }
+        return {
+            (name, node.key) for name, plan in plans.items() for node in plan.nodes.values() if node.record
+        }
 
     def gc(self, name):
         if self.bench.store.experiments():

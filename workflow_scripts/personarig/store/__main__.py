@@ -24,7 +24,8 @@ def make(store: Store, job: Path) -> None:
         raise UserError(
             f"{order.label} failed: {failure or 'its stored result is damaged or gone. Run again.'}"
         )
-    write_json(store.manifest(order.address), record)
+    for path in (order.own_manifest(order.address), store.manifest(order.address)):
+        write_json(path, record)
 
 
 def _serve(store: Store, tasks: list[Task], job: Path) -> None:

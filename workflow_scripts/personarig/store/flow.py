@@ -44,12 +44,8 @@ def plain_errors() -> Iterator[None]:
 class Flow:
     def __init__(self, workflow: Any, project: Project) -> None:
         self.workflow, self.project = workflow, project
-        self.name, self.targets, self.store, self.view = (
-            project.name,
-            project.targets,
-            project.store,
-            project.view,
-        )
+        self.name, self.targets = project.name, project.targets
+        self.store, self.view = project.store, project.view
         self.run = self.store.root / "runs" / f"{time.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex[:6]}"
         self._any_run = self.run.with_name("{run}")
         self.refresh_marker = f"{self._any_run}/refresh"
@@ -244,8 +240,22 @@ class Flow:
             batches[job].append(node)
         return batches
 
+    def _order(self, node: Node) -> dict[str, Any]:
+        order = Order(
+            label=node.cell.label,
+            address=node.address,
+            recipe=node.recipe,
+            files=node.files,
+            upstream={name: needed.address for name, needed in node.inputs.items()},
+            batched=node.cell.batch is not None,
+            on_code_change=node.on_code_change,
+            todo=node.cell.todo,
+            run=str(self.run),
+        )
+        return vars(order)
+
     def _pinned_batch(self, nodes: list[Node]) -> PinnedBatch:
-        orders = [_order(node) for node in nodes]
+        orders = [self._order(node) for node in nodes]
         if purchase := nodes[0].cell.purchase:
             feeding = upstream(one for node in nodes for one in node.inputs.values())
             return PinnedBatch(orders, purchase=vars(purchase), rests_on=[node.address for node in feeding])
@@ -259,7 +269,7 @@ class Flow:
             self.store.sweep()
             self.view.update(self.plan)
             for node in self.plan.nodes.values():
-                write_json(self.run / f"{node.key}.json", _order(node))
+                write_json(self.run / f"{node.key}.json", self._order(node))
                 record = node.record
                 if record and not self.store.recall(memo_name(record["recipe"], record["inputs"])):
                     self.store.remember(record)
@@ -272,23 +282,6 @@ class Flow:
             self.view.update(self.plan)
             if succeeded:
                 shutil.rmtree(self.run)
-
-
-def _order(node: Node) -> dict[str, Any]:
-    addresses = {name: needed.address for name, needed in node.inputs.items()}
-    batched = node.cell.batch is not None
-    return vars(
-        Order(
-            node.cell.label,
-            node.address,
-            node.recipe,
-            node.files,
-            addresses,
-            batched,
-            node.on_code_change,
-            node.cell.todo,
-        )
-    )
 
 
 def _stages(nodes: Iterable[Node]) -> list[str]:

@@ -73,7 +73,12 @@ class Order:
     upstream: dict[str, str]  # input name -> address
     batched: bool
     on_code_change: OnCodeChange
-    todo: tuple[str, str] | None = None
+    todo: tuple[str, str] | None
+    run: str  # its folder
+
+    def own_manifest(self, address: str) -> Path:
+        """This run's copy. Snakemake in another folder removes the shared one before it writes it again."""
+        return Path(self.run, "manifests", f"{address}.json")
 
     def needs_batch(self, store: Store) -> bool:
         """A cell with nothing to do is computed by its own rule, so that it takes no GPU."""
@@ -85,7 +90,9 @@ class Order:
     def task(self, store: Store) -> Task:
         inputs = {}
         for name, address in self.upstream.items():
-            if not (record := read_record(store.manifest(address))):
+            if not (
+                record := read_record(self.own_manifest(address)) or read_record(store.manifest(address))
+            ):
                 raise UserError(f"{self.label} needs {store.manifest(address)}, which is gone. Run again.")
             inputs[name] = used_files(self.recipe, name, record["outputs"])
         return Task(self.label, store.as_of_now(self.recipe), self.files, inputs, self.on_code_change)
