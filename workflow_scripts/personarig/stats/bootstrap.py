@@ -1,28 +1,40 @@
 """Percentile bootstrap intervals.
 
-Each draws one index matrix from a fresh generator, so it depends only on the values and their order."""
+Each draws from a fresh generator, so it depends only on the values and their order."""
 
 from collections.abc import Callable
 
 import numpy as np
-from scipy.stats import rankdata
+
+from personarig.stats.ranks import rank_correlations
+
+SEED = 42
+
+
+def _picks(generator: np.random.Generator, n: int, draws: int) -> np.ndarray:
+    return generator.integers(0, n, size=(draws, n))
+
+
+def _middle_95(resampled: np.ndarray) -> tuple[float, float]:
+    low, high = np.quantile(resampled, [0.025, 0.975])
+    return float(low), float(high)
 
 
 def bootstrap_interval(
-    statistic: Callable[..., np.ndarray], *samples: np.ndarray, draws: int, seed: int = 42
+    statistic: Callable[..., np.ndarray], *samples: np.ndarray, draws: int
 ) -> tuple[float, float]:
     """The 95% interval of a statistic of paired samples, each (n,).
 
     The statistic takes one (draws, n) array per sample and returns (draws,)."""
-    n = len(samples[0])
-    picks = np.random.default_rng(seed).integers(0, n, size=(draws, n))
-    low, high = np.quantile(statistic(*(sample[picks] for sample in samples)), [0.025, 0.975])
-    return float(low), float(high)
+    picks = _picks(np.random.default_rng(SEED), len(samples[0]), draws)
+    return _middle_95(statistic(*(sample[picks] for sample in samples)))
 
 
-def mean_interval(values: np.ndarray, draws: int = 2000) -> tuple[float, float]:
-    """The 95% interval of the mean of values (n,)."""
-    return bootstrap_interval(lambda resamples: resamples.mean(axis=1), values, draws=draws)
+def mean_interval(*groups: np.ndarray, draws: int = 2000) -> tuple[float, float]:
+    """The 95% interval of the mean of the groups' means. Values, (n,) in each, are resampled within them."""
+    generator = np.random.default_rng(SEED)
+    means = [values[_picks(generator, len(values), draws)].mean(axis=1) for values in groups]
+    return _middle_95(np.mean(means, axis=0))
 
 
 def mean_with_interval(values: np.ndarray) -> dict[str, float]:
@@ -31,10 +43,5 @@ def mean_with_interval(values: np.ndarray) -> dict[str, float]:
 
 
 def rank_correlation(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """Spearman's ρ along the last axis of two (..., n) arrays, with average ranks. Returns (...).
-
-    A constant sample scores 0, where SciPy's would warn and put a NaN among the resamples."""
-    middle = (first.shape[-1] + 1) / 2
-    x, y = rankdata(first, axis=-1) - middle, rankdata(second, axis=-1) - middle
-    scale = np.sqrt((x**2).sum(axis=-1) * (y**2).sum(axis=-1))
-    return (x * y).sum(axis=-1) / np.where(scale > 0, scale, 1)
+    """`rank_correlations`, but a constant sample scores 0, as one NaN would spoil an interval."""
+    return np.nan_to_num(rank_correlations(first, second))

@@ -82,7 +82,9 @@ def _without(centred: np.ndarray, control: ArrayLike) -> np.ndarray:
 
 def rank_correlations(x: ArrayLike, y: ArrayLike) -> np.ndarray:
     """Along the last axis of two (..., n) arrays that broadcast. Returns (...); a NaN in a row gives NaN."""
-    return np.clip((_unit_ranks(x) * _unit_ranks(y)).sum(axis=-1), -1, 1)
+    first, second = _centred_ranks(x), _centred_ranks(y)  # halves, so the sums are exact and 0 is 0
+    scale = np.sqrt((first**2).sum(axis=-1) * (second**2).sum(axis=-1))
+    return (first * second).sum(axis=-1) / np.where(scale > 0, scale, math.nan)
 
 
 def rank_correlation(x: ArrayLike, y: ArrayLike) -> float:

@@ -3,12 +3,11 @@
 Positive means that training moved the model towards the costume. An effect is a value for each pair,
 averaged over seeds, then over each domain's pairs, and then over domains with equal weight."""
 
-from collections.abc import Sequence
-
 import numpy as np
 import pandas as pd
 
 from personarig.errors import UserError
+from personarig.stats.bootstrap import mean_interval
 
 CELL = ["arm", "domain", "name", "kind", "policy"]
 PAIR = ["arm", "seed", "domain", "pair_id"]
@@ -48,18 +47,14 @@ def pair_effects(table: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(columns).reset_index()
 
 
-def interval(domains: Sequence[np.ndarray], draws: int, seed: int = 42) -> tuple[float, float]:
-    """The 95% interval of the mean of the domains' means. Pairs, (n,) in each, are resampled within them."""
-    generator = np.random.default_rng(seed)
-    means = [pairs[generator.integers(0, len(pairs), (draws, len(pairs)))].mean(axis=1) for pairs in domains]
-    low, high = np.quantile(np.mean(means, axis=0), [0.025, 0.975])
-    return float(low), float(high)
-
-
 def _estimate(rows: pd.DataFrame, draws: int) -> tuple[float, float, float, int]:
     by_pair = rows.groupby(["domain", "pair_id"])["value"].mean()
     domains = [pairs.to_numpy() for _, pairs in by_pair.groupby("domain")]
-    return float(np.mean([pairs.mean() for pairs in domains])), *interval(domains, draws), len(by_pair)
+    return (
+        float(np.mean([pairs.mean() for pairs in domains])),
+        *mean_interval(*domains, draws=draws),
+        len(by_pair),
+    )
 
 
 def effects(table: pd.DataFrame, draws: int, min_pairs: int) -> pd.DataFrame:
