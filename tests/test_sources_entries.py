@@ -72,6 +72,11 @@ def test_a_table_and_a_list_give_the_same_recipes(tmp_path):
     assert recipes(saved(tmp_path, "excel.csv")) == recipes(ROWS)
 
 
+def test_an_accent_has_one_spelling():
+    characters = [{"name": name, "description": f"like {name}"} for name in ("Zo\u00eb", "Zoe\u0308")]
+    assert load({"transfer.characters": characters[:1]}) == load({"transfer.characters": characters[1:]})
+
+
 def test_plain_text_names_built_in_entries(tmp_path):
     (tmp_path / "a.txt").write_text("Gus\n\n Mort\n")
     assert load({"transfer.characters": str(tmp_path / "a.txt")}) == load(

@@ -2,6 +2,7 @@
 
 import difflib
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
@@ -24,6 +25,7 @@ from personarig.hub import Kind, Repository
 RESOURCES = Path(__file__).parent / "resources"
 BUILT_IN = "builtin:"
 MAX_TEXT_BYTES = 1_000_000
+IN_QUOTES = ". If it is text, or the rest of one after a comma, put that text in quotes"
 DATA_SUFFIXES = {".csv", ".tsv", ".json", ".jsonl", ".parquet", ".txt", ".gz"}
 
 
@@ -42,7 +44,9 @@ def require_unique(names: Iterable[object], what: str) -> None:
 
 class UnknownKeysError(ValueError):
     def __init__(self, keys: Iterable[object], valid: Collection[str]) -> None:
-        self.messages = {key: f"unknown setting; {nearest(key, valid)}" for key in keys}
+        self.messages = {
+            key: f"unknown setting; {nearest(key, valid)}" + IN_QUOTES * (" " in str(key)) for key in keys
+        }
         super().__init__(self.messages)
 
 
@@ -59,9 +63,13 @@ def describe(error: Any) -> str:
     if error["type"] == "literal_error":
         choices = context["expected"].split("'")[1::2]
         return f"{key}: {error['input']!r} is not {context['expected']}; {nearest(error['input'], choices)}"
+    if error["type"] == "string_type" and isinstance(error["input"], int | float):
+        return f"{key}: expected text, so put it in quotes; it was read as {error['input']!r}"
+    if error["type"] == "string_type" and error["input"] is None:
+        return f"{key}: must not be empty"
     if error["type"] == "model_type":
         return f"{key}: expected a section of `key: value` settings, not {error['input']!r}"
-    return f"{key}: {error['msg'].replace('Input should', 'should')}, not {error['input']!r}"
+    return f"{key}: {error['msg'].replace('Input should', 'should')}, not {error['input']!r:.200}"
 
 
 class Section(BaseModel):
@@ -102,14 +110,21 @@ def _file(value: object) -> Path:
     return path
 
 
-def _text_file(value: object) -> Path:
+def read_short_text(path: Path) -> str:
+    """A prompt, a rubric or a config."""
+    if _file(path).stat().st_size > MAX_TEXT_BYTES:
+        raise ValueError(f"{path} is over the limit of {MAX_TEXT_BYTES:,} bytes")
     try:
-        if (path := _file(value)).stat().st_size > MAX_TEXT_BYTES:
-            raise ValueError(f"{path} is over {MAX_TEXT_BYTES:,} bytes, which is too long for a prompt")
-        if not (text := path.read_text("utf-8-sig")).strip() or "\0" in text:
-            raise ValueError(f"{path} is empty, or is not plain text in UTF-8")
+        text = path.read_text("utf-8-sig")
     except UnicodeDecodeError:
-        raise ValueError(f"{value} is not in UTF-8; save it so") from None
+        raise ValueError(f"{path} is not in UTF-8; save it so") from None
+    if not text.strip() or "\0" in text:
+        raise ValueError(f"{path} is empty, or is not plain text in UTF-8")
+    return text
+
+
+def _text_file(value: object) -> Path:
+    read_short_text(path := _local_path(value))
     return path
 
 
@@ -142,7 +157,9 @@ Name = Annotated[
         Spelling(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}", "a name of up to 64 of A-Z, a-z, 0-9, _ and -")
     ),
 ]
-Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+# An accent has two spellings, which look the same and give different tokens.
+ONE_SPELLING = AfterValidator(lambda text: unicodedata.normalize("NFC", text))
+Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1), ONE_SPELLING]
 
 # A stage is keyed on the bytes behind a Path. It gets a Repository as the text "owner/name@commit".
 File = Annotated[Path, PlainValidator(_file)]

@@ -15,7 +15,7 @@ from pydantic import (
 )
 
 from personarig.personas.register.settings import Register
-from personarig.schema import DataSource, File, Name, Section, Spelling, Text, nearest, require_unique
+from personarig.schema import DataSource, Name, Section, Spelling, Text, TextFile, nearest, require_unique
 from personarig.sources.listed import listed_or_read
 from personarig.sources.settings import TableSource
 
@@ -50,7 +50,7 @@ class Domain(TableSource):
 
 
 class Rewrite(Section):
-    prompt: File
+    prompt: TextFile
     max_tokens: PositiveInt
     temperature: NonNegativeFloat
     seed: NonNegativeInt

@@ -16,7 +16,7 @@ from pydantic import (
 )
 
 from personarig.judges.settings import Judge, OptionalJudge
-from personarig.schema import File, Section, Text, TextFile, require_unique
+from personarig.schema import ONE_SPELLING, File, Section, Text, TextFile, require_unique
 from personarig.sources.listed import listed_or_read
 from personarig.sources.settings import QuestionSource
 from personarig.transfer.rungs import Rung
@@ -26,7 +26,7 @@ Share = Annotated[float, Field(ge=0, le=1)]
 
 
 class Speaker(Section):
-    name: Annotated[str, StringConstraints(min_length=1, max_length=40)]
+    name: Annotated[str, StringConstraints(min_length=1, max_length=40), ONE_SPELLING]
     description: Text  # completes "<name> is ..."
 
     @field_validator("name")
