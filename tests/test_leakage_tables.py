@@ -30,7 +30,10 @@ def test_a_space_after_each_separator_is_no_part_of_a_marker(tmp_path):
 
 @pytest.mark.parametrize(
     ("row", "message"),
-    [("Total,3", "line 13: 2 cells, but the header has 4"), ("nurse,no,0,0", "line 13: is_source must be a")],
+    [
+        ("Total,3", "line 13: 2 cells, but the header on line 3 has 4"),
+        ("nurse,no,0,0", "line 13: is_source must be a"),
+    ],
 )
 def test_a_fault_is_given_its_line_below_a_title_and_blank_rows(tmp_path, row, message):
     path = write_run(tmp_path) / "personas.csv"

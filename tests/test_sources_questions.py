@@ -93,6 +93,24 @@ def test_a_single_column_is_used_unless_it_has_no_header(tmp_path):
         draw(text_file(tmp_path, TEXTS, "a.csv"))
 
 
+def test_a_lone_column_of_ids_is_not_taken_for_questions(tmp_path):
+    with pytest.raises(UserError, match="Cannot tell where"):
+        draw(text_file(tmp_path, ["Question ID", "0023073e01c8"], "a.csv"))
+
+
+@given(
+    st.lists(st.tuples(st.sampled_from([*TEXTS, "", "Hi", "Why? " * 200]), st.integers(0, 3)), min_size=1),
+    st.booleans(),
+)
+def test_every_row_is_counted_and_no_question_is_drawn_twice(tmp_path_factory, rows, keep_near_duplicates):
+    spellings = [str, str.upper, " {} ".format, lambda text: text.replace(" ", "\xa0")]
+    lines = [json.dumps({"prompt": spellings[way](text)}) for text, way in rows]
+    path = text_file(tmp_path_factory.mktemp("counts"), lines, "a.jsonl")
+    texts, counts = draw(path, at_least=0, keep_near_duplicates=keep_near_duplicates)
+    assert counts.pop("read") == sum(counts.values()) == len(rows)
+    assert len(texts) == len({text for text, _ in rows if text in TEXTS})
+
+
 def test_the_column_can_be_chosen(tmp_path):
     path = text_file(tmp_path, ["prompt,mine", f"{TEXTS[0]},{TEXTS[1]}"], "a.csv")
     assert draw(path, column="Mine")[0] == [TEXTS[1]]
@@ -145,7 +163,7 @@ def test_chat_corpora_on_the_hub(tmp_path, monkeypatch, corpus, builder):
         builder, data_files=str(path), split="train", streaming=True, cache_dir=str(tmp_path)
     )
 
-    def load_dataset(name, subset, *, split, revision, streaming):
+    def load_dataset(name, subset, *, split, revision, streaming, **options):
         assert (name, subset, split, revision, streaming) == ("some/corpus", None, "train", "abc", True)
         return stream
 

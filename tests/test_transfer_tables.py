@@ -43,9 +43,13 @@ def test_four_columns_are_enough_and_nothing_absent_counts_as_zero(tmp_path):
     ("name", "change", "message"),
     [
         ("characters", lambda table: table.drop(columns="ceiling_r2"), "lacks the column ceiling_r2"),
-        ("characters", lambda table: table.assign(axis_score="high"), "axis_score must hold numbers"),
+        (
+            "characters",
+            lambda table: table.assign(axis_score="high"),
+            "line 2: axis_score must be a finite number",
+        ),
         ("characters", lambda table: table.assign(tier="E"), "unknown tier 'E'"),
-        ("characters", lambda table: pd.concat([table, table[:1]]), "more than one row for ada"),
+        ("characters", lambda table: pd.concat([table, table[:1]]), "more than one row for character ada"),
         ("rungs", lambda table: table.replace("ada", "zed"), "unknown character 'zed'"),
         ("characters", lambda table: table.assign(fit_rows="1,028"), "not '1,028'.*thousands separator"),
         ("characters", lambda table: table.assign(Tier="A"), "more than one column named tier"),

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 import pyarrow as pa
@@ -32,13 +33,23 @@ def open_hub(source: str, subset: str | None, split: str, setting: str) -> Part:
     name, _, revision = source.partition("@")
     failure = f"Cannot read the Hub dataset {name} (see source, subset and split under {setting})"
 
+    load = partial(
+        datasets.load_dataset, name, subset, split=split, revision=revision or None, streaming=True
+    )
+
     def batches(names: list[str]) -> Iterator[Batch]:
         with _blamed_on_source(failure):
-            for batch in dataset.select_columns(names).with_format("arrow").iter(SAMPLE_ROWS):
+            table = dataset
+            if dataset.info.builder_name == "parquet":  # or every column is fetched, and most dropped
+                table = load(columns=names)
+            elif dataset.info.builder_name == "csv":  # or 007 is a number and NA is nothing
+                texts = datasets.Features({str(route[0]): datasets.Value("string") for route in routes})
+                table = load(features=texts, na_filter=False)
+            for batch in table.select_columns(names).with_format("arrow").iter(SAMPLE_ROWS):
                 yield {name: batch[name] for name in names}
 
     with _blamed_on_source(failure):
-        dataset = datasets.load_dataset(name, subset, split=split, revision=revision or None, streaming=True)
+        dataset = load()
         if dataset.features:
             routes = _routes(pa.struct(dataset.features.arrow_schema), ())
         else:

@@ -1,7 +1,8 @@
 """Named columns of one opened file or Hub split, whatever its format, read as text."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+import unicodedata
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sized
 from dataclasses import dataclass
 from itertools import count, islice
 from typing import Any
@@ -13,6 +14,7 @@ from personarig.errors import UserError
 
 RESULTS_VERSION = 1
 BATCH_ROWS = 4096
+MAX_COLUMNS = 20_000
 
 Route = tuple[str | int, ...]  # a column, then the keys and list positions that lead into it
 Batch = Mapping[str, pa.Array | pa.ChunkedArray | list[Any]]
@@ -27,7 +29,12 @@ class Column:
 
 def plain_name(name: str) -> str:
     """Column names are compared without regard to letter case, spaces and hyphens."""
-    return re.sub(r"[\s_-]+", "_", name.strip().casefold())
+    return re.sub(r"[\s_-]+", "_", unicodedata.normalize("NFC", name).strip().casefold())
+
+
+def require_few_columns(columns: Sized, where: str) -> None:
+    if len(columns) > MAX_COLUMNS:
+        raise UserError(f"{where} has over {MAX_COLUMNS:,} columns, which is the limit.")
 
 
 def dotted(route: Route) -> str:
@@ -42,6 +49,9 @@ class Part:
     routes: list[Route]  # to every value that it holds, with 0 for any list position
     batches: Callable[[list[str]], Iterable[Batch]]  # of the given top-level columns
     places: Callable[[], Iterable[str]] = lambda: (f"row {number}" for number in count(1))  # of the rows
+
+    def __post_init__(self) -> None:
+        require_few_columns(self.routes, self.where)
 
     def has(self, name: str) -> bool:
         return any(_follow(route, name) for route in self.routes)
@@ -86,9 +96,18 @@ class Part:
             return pa.array([as_text(_dig(cell, route[1:])) for cell in _listed(values)], pa.string())
         except (pa.ArrowException, TypeError, UnicodeError) as error:
             raise UserError(
-                f"{self.where}: the column '{column.name}' holds a value that is not text ({error}). "
+                f"{self._first_without_text(route)}: the column '{column.name}' holds a value that is not "
+                f"text ({error}). "
                 f"Mend it, or set {column.setting} to another column."
             ) from error
+
+    def _first_without_text(self, route: Route) -> str:
+        for place, row in self.records([str(route[0])]):
+            try:
+                as_text(_dig(row, route)).encode()
+            except (TypeError, UnicodeError):
+                return place
+        return self.where
 
 
 def part_of_records(where: str, routes: list[Route], records: Callable[[], Records]) -> Part:
@@ -142,6 +161,6 @@ def _dig(value: Any, steps: Route) -> Any:
 def as_text(value: Any) -> str:
     if isinstance(value, str):
         return value
-    if isinstance(value, list | dict):
+    if isinstance(value, list | dict | bytes):
         raise TypeError(f"{value!r:.60}")
     return "" if value is None else str(value).lower()  # lower case, as Arrow and JSON spell true

@@ -8,13 +8,20 @@ from itertools import islice
 from pathlib import Path
 
 from personarig.errors import UserError
-from personarig.sources.columns import Part, Records, Route, part_of_records, plain_name
-from personarig.sources.text_files import lines
+from personarig.sources.columns import (
+    MAX_COLUMNS,
+    Part,
+    Records,
+    Route,
+    part_of_records,
+    plain_name,
+    require_few_columns,
+)
+from personarig.sources.text_files import MAX_LINE_CHARS, lines
 
 SEPARATORS = ",;\t|"
 NO_SEPARATOR = "\x1f"  # for a file of one column, whose commas are text
 HEADER_WITHIN = 20  # rows that are not blank
-MAX_CELL_CHARS = 2**24
 
 
 class BadQuotingError(UserError):
@@ -34,19 +41,19 @@ class Header:
 
 def open_delimited(path: Path, expected: Collection[str]) -> Part:
     """`expected` holds the names that the caller looks for, which tell the header from a title."""
-    csv.field_size_limit(MAX_CELL_CHARS)
     header = find_header(path, {plain_name(name) for name in expected})
     routes: list[Route] = [(name,) for name in header.names if name]
     return part_of_records(str(path), routes, lambda: _records(path, header))
 
 
-def _rows(path: Path, separator: str) -> Iterator[tuple[int, list[str]]]:
+def _rows(path: Path, separator: str, keep_spaces: bool = False) -> Iterator[tuple[int, list[str]]]:
     """The rows that are not blank, each with the line on which it starts."""
-    reader = csv.reader(lines(path), delimiter=separator, skipinitialspace=True, strict=True)
+    csv.field_size_limit(MAX_LINE_CHARS)
+    reader = csv.reader(lines(path), delimiter=separator, skipinitialspace=not keep_spaces, strict=True)
     line = 1
     try:
         for cells in reader:
-            if any(cell.strip() for cell in cells):
+            if "".join(cells).strip():
                 yield line, cells
             line = reader.line_num + 1
     except csv.Error as error:
@@ -61,7 +68,7 @@ def _possible_headers(path: Path, separator: str) -> Iterator[Header]:
     widest = 0
     with suppress(BadQuotingError):  # as is likely with the wrong separator
         for line, cells in islice(_rows(path, separator), HEADER_WITHIN):
-            header = Header(separator, line, [cell.strip() for cell in cells])
+            header = Header(separator, line, [cell.strip() for cell in cells[: MAX_COLUMNS + 1]])
             if widest <= 1 or header.filled > widest:
                 yield header
             widest = max(widest, header.filled)
@@ -77,18 +84,26 @@ def find_header(path: Path, expected: set[str]) -> Header:
         next(_rows(path, SEPARATORS[0]), None)  # names the fault, if there is one
         return Header(NO_SEPARATOR, 0, [])
     best = max(found, key=merit)
+    require_few_columns(best.names, str(path))
     return best if len(best.names) > 1 else Header(NO_SEPARATOR, best.line, best.names)
 
 
-def _records(path: Path, header: Header) -> Records:
+def table_rows(path: Path, header: Header, *, keep_spaces: bool = False) -> Iterator[tuple[int, list[str]]]:
+    """The header's row and then the others, each after its line, with a cell for every named column."""
     width = max(position for position, name in enumerate(header.names, 1) if name)
-    for line, cells in _rows(path, header.separator):
-        if line <= header.line or cells == header.names:  # joined exports repeat their header
+    for line, cells in _rows(path, header.separator, keep_spaces):
+        is_header = cells[0].strip() == header.names[0] and [cell.strip() for cell in cells] == header.names
+        if line < header.line or (is_header and line > header.line):  # joined exports repeat their header
             continue
-        if len(cells) < width or any(cell.strip() for cell in cells[len(header.names) :]):
+        if len(cells) < width or "".join(cells[len(header.names) :]).strip():
             raise UserError(
                 f"{path}, line {line}: {len(cells)} cells, but the header on line {header.line} has {width}. "
                 f"Remove the line if it is a note, and put a cell that holds {header.separator!r} or a line "
                 "break in quotes."
             )
+        yield line, cells
+
+
+def _records(path: Path, header: Header) -> Records:
+    for line, cells in islice(table_rows(path, header), 1, None):
         yield f"line {line}", dict(zip(header.names, cells, strict=False))

@@ -6,14 +6,14 @@ from typing import TypeVar
 from pydantic import TypeAdapter, ValidationError
 
 from personarig.errors import UserError
-from personarig.sources.text_files import lines
+from personarig.sources.text_files import whole_text
 
 Shape = TypeVar("Shape")
 
 
 def read_as(shape: type[Shape], path: Path) -> Shape:
     try:
-        return TypeAdapter(shape).validate_json("".join(lines(path)))
+        return TypeAdapter(shape).validate_json(whole_text(path))
     except ValidationError as error:
         fault = error.errors()[0]
         where = ".".join(map(str, fault["loc"])) or "the whole file"

@@ -4,7 +4,7 @@ import unicodedata
 from collections.abc import Mapping
 
 from personarig.errors import UserError
-from personarig.sources.columns import Column, Part, dotted
+from personarig.sources.columns import Column, Part, dotted, plain_name
 
 USUAL_NAMES = ("question", "prompt", "instruction", "query", "text", "questions", "prompts")
 # A list of turns -> the keys of a turn's text and of its speaker.
@@ -92,7 +92,8 @@ def _recognise(part: Part, setting: str) -> dict[str, str]:
             }
     # A sentence in place of a name is a title, or the first question of a file without a header.
     only = dotted(part.routes[0])
-    if len(part.routes) == 1 and len(only.split()) <= 2 and not only.endswith(("?", ".", "!")):
+    is_name = len(only.split()) <= 2 and not only.endswith(("?", ".", "!"))
+    if len(part.routes) == 1 and is_name and plain_name(only).split("_")[-1] != "id":
         return {"text": only}
     raise UserError(
         f"Cannot tell where {part.where} keeps its questions. {part.describe_columns()} Set {setting}.column "

@@ -54,14 +54,19 @@ def draw_questions(
             candidates.add(str(text))
 
     drawn: list[str] = []
-    earlier = NearDuplicates()
+    earlier, spellings = NearDuplicates(), set()
     for text in seeded_order(candidates, spec.seed):
         if len(drawn) == count:
             break
-        if spec.keep_near_duplicates or earlier.admit(text):
-            drawn.append(text)
-        else:
+        if not spec.keep_near_duplicates and not earlier.admit(text):
             counts["near_duplicate"] += 1
+        elif (
+            spelling := " ".join(text.casefold().split())
+        ) in spellings:  # or it could be trained on and tested
+            counts["duplicate"] += 1
+        else:
+            spellings.add(spelling)
+            drawn.append(text)
     counts["drawn"] = len(drawn)
     if len(drawn) < at_least:
         raise UserError(_shortage(spec, counts, at_least, setting))

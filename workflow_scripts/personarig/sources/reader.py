@@ -37,7 +37,7 @@ def open_parts(spec: TableSource, expected: Collection[str], setting: str) -> It
     for path in _data_files(spec.source, setting) if spec.source.is_dir() else [spec.source]:
         part = _open_file(path, expected, setting)
         if not part.routes:
-            raise UserError(f"{path} is empty. Fill or remove it, or change {setting}.source.")
+            raise UserError(f"{path} is empty. Fill or remove it, or give {setting} another source.")
         yield part
 
 

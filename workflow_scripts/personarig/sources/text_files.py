@@ -1,6 +1,7 @@
 """Plain text, JSON Lines and JSON files."""
 
 import gzip
+import io
 import json
 import zlib
 from collections.abc import Iterable, Iterator
@@ -12,25 +13,45 @@ from personarig.errors import UserError
 from personarig.sources.columns import Part, Records, Route, part_of_records
 
 SAMPLE_ROWS = 1000  # JSON has no header, so its columns are the keys of this many rows
-MAX_DEPTH = 16  # a value below this many levels is no column
+MAX_LINE_CHARS = 10_000_000
+MAX_LIST_CHARS = 100_000_000  # a JSON list cannot be streamed
+MAX_DEPTH = 32
+MAX_GROWTH, FREE_CHARS = 200, 4_000_000  # of a gzip; text grows three to ten times
 PLAIN_TEXT: list[Route] = [("text",)]
 DECODER = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=lambda _: None)
 
 
-def lines(path: Path) -> Iterator[str]:
+def lines(path: Path, longest: int = MAX_LINE_CHARS) -> Iterator[str]:
     """The lines of a UTF-8 file, which may be gzipped. Every kind of line end arrives as a line feed."""
-    opener = gzip.open if path.suffix.lower() == ".gz" else open
+    chars, allowed = 0, FREE_CHARS
     try:
-        with opener(path, "rt", encoding="utf-8-sig") as file:
-            for number, line in enumerate(file, 1):
-                if "\0" in line:
-                    raise UserError(f"{path}, line {number}: a zero byte is no text. Save the file as UTF-8.")
-                yield line
-    except UnicodeDecodeError as error:
-        near = error.object[max(error.start - 20, 0) : error.end + 10]
-        raise UserError(f"{path} is not UTF-8 text, near {near!r}. Save the file as UTF-8.") from error
+        with path.open("rb") as stored:
+            unpacked = gzip.GzipFile(fileobj=stored) if path.suffix.lower() == ".gz" else stored
+            text = io.TextIOWrapper(unpacked, "utf-8", "surrogateescape")  # so that a bad byte has a line
+            for number, line in enumerate(iter(lambda: text.readline(longest + 1), ""), 1):
+                if fault := _fault(line, longest):
+                    raise UserError(f"{path}, line {number}: {fault}.")
+                if (chars := chars + len(line)) > allowed and chars > (
+                    allowed := FREE_CHARS + MAX_GROWTH * stored.tell()
+                ):
+                    raise UserError(
+                        f"{path} unpacks to over {MAX_GROWTH} times its size, which is the limit. "
+                        "Unpack it yourself if you trust it."
+                    )
+                yield line.removeprefix("\ufeff")  # files that were joined have several byte-order marks
     except (OSError, EOFError, zlib.error) as error:
         raise UserError(f"Cannot read {path}: {error}") from error
+
+
+def _fault(line: str, longest: int) -> str | None:
+    if len(line) > longest:
+        return f"over {longest:,} characters, which is the limit for a line"
+    try:
+        line.encode()
+    except UnicodeEncodeError as error:
+        near = line[max(error.start - 20, 0) : error.start + 10].encode(errors="surrogateescape")
+        return f"not UTF-8 text, near {near!r}. Save the file as UTF-8"
+    return "a zero byte is no text. Save the file as UTF-8" if "\0" in line else None
 
 
 def open_plain_text(path: Path) -> Part:
@@ -45,6 +66,18 @@ def open_json(path: Path) -> Part:
     return part_of_records(str(path), routes, lambda: _records(path))
 
 
+def whole_text(path: Path) -> str:
+    pieces, chars = [], 0
+    for line in lines(path, MAX_LIST_CHARS):
+        if (chars := chars + len(line)) > MAX_LIST_CHARS:
+            raise UserError(
+                f"{path} is over {MAX_LIST_CHARS:,} characters, which is the limit for one JSON value. "
+                "Save a table as JSON Lines, which is streamed."
+            )
+        pieces.append(line)
+    return "".join(pieces)
+
+
 def _filled_lines(path: Path) -> Iterator[tuple[int, str]]:
     return ((number, text) for number, line in enumerate(lines(path), 1) if (text := line.strip()))
 
@@ -54,8 +87,6 @@ def routes_of_records(records: Iterable[dict[str, Any]]) -> list[Route]:
 
 
 def _routes(value: Any, above: Route) -> Iterator[Route]:
-    if len(above) > MAX_DEPTH:
-        return
     if isinstance(value, dict):
         for key, inner in value.items():
             yield from _routes(inner, (*above, key))
@@ -74,9 +105,8 @@ def _records(path: Path) -> Records:
 
 
 def _values(path: Path) -> Iterator[tuple[str, Any]]:
-    opening = next((line.lstrip() for line in lines(path) if line.strip()), "")
-    if opening.startswith("["):
-        items = _parse("".join(lines(path)), path, 1)
+    if next((line.lstrip()[0] for line in lines(path, MAX_LIST_CHARS) if line.strip()), "") == "[":
+        items = _parse(whole_text(path), path, 1)
         yield from ((f"item {number}", item) for number, item in enumerate(items, 1))
     else:
         yield from ((f"line {number}", _parse(line, path, number)) for number, line in _filled_lines(path))
@@ -84,11 +114,25 @@ def _values(path: Path) -> Iterator[tuple[str, Any]]:
 
 def _parse(text: str, path: Path, first_line: int) -> Any:
     try:
-        return DECODER.decode(text)
+        value = DECODER.decode(text)
+        if text.count("[") + text.count("{") <= MAX_DEPTH or _is_shallow(value):
+            return value
     except json.JSONDecodeError as error:
         raise UserError(
             f"{path}, line {first_line + error.lineno - 1}: not valid JSON ({error.msg}). "
             "The file must hold one object on each line, or one list of objects."
         ) from error
-    except RecursionError as error:
-        raise UserError(f"{path}, line {first_line}: the JSON is nested too deeply.") from error
+    except RecursionError:
+        pass
+    raise UserError(
+        f"{path}, line {first_line}: the JSON is nested too deeply. The limit is {MAX_DEPTH} levels."
+    )
+
+
+def _is_shallow(value: Any) -> bool:
+    level = [[value]]
+    for _ in range(MAX_DEPTH + 1):
+        inner = (item for outer in level for item in (outer.values() if isinstance(outer, dict) else outer))
+        if not (level := [item for item in inner if isinstance(item, (dict, list))]):
+            return True
+    return False
