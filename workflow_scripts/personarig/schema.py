@@ -162,7 +162,10 @@ ONE_SPELLING = AfterValidator(lambda text: unicodedata.normalize("NFC", text))
 Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1), ONE_SPELLING]
 
 # A stage is keyed on the bytes behind a Path. It gets a Repository as the text "owner/name@commit".
-File = Annotated[Path, PlainValidator(_file)]
-TextFile = Annotated[Path, PlainValidator(_text_file)]
-ModelSource = Annotated[Any, PlainValidator(lambda value: _path_or_repository(value, "model"))]
-DataSource = Annotated[Any, PlainValidator(lambda value: _path_or_repository(value, "dataset"))]
+# The last words name the type in docs/settings.md.
+File = Annotated[Path, PlainValidator(_file), "file"]
+TextFile = Annotated[Path, PlainValidator(_text_file), "text file"]
+ModelSource = Annotated[
+    Any, PlainValidator(lambda value: _path_or_repository(value, "model")), "Hub model or folder"
+]
+DataSource = Annotated[Any, PlainValidator(lambda value: _path_or_repository(value, "dataset")), "source"]

@@ -17,21 +17,23 @@ def _rising(blocks: str) -> str:
 
 
 Share = Annotated[float, Field(ge=0, lt=1)]
-Blocks = Annotated[str, StringConstraints(strip_whitespace=True), AfterValidator(_rising)]
+Blocks = Annotated[
+    str, StringConstraints(strip_whitespace=True), AfterValidator(_rising), "`all`, or such as `20-27`"
+]
 Schedule = Literal["cosine", "constant"]
 
 
 class Lora(Section):
-    rank: PositiveInt
-    alpha: PositiveInt
-    dropout: Share
-    rank_stabilised: bool
-    blocks: Blocks
+    rank: PositiveInt  # of the adapter's matrices
+    alpha: PositiveInt  # the adapter's update is scaled by alpha / rank
+    dropout: Share  # on the adapter's input
+    rank_stabilised: bool  # true scales by alpha / sqrt(rank) instead
+    blocks: Blocks  # the blocks that are adapted, from 0
 
 
 class Training(Section):
-    learning_rate: PositiveFloat
-    schedule: Schedule
-    warmup: Share
-    rows_per_step: PositiveInt
-    max_tokens: PositiveInt
+    learning_rate: PositiveFloat  # the peak rate of AdamW
+    schedule: Schedule  # of the learning rate after the warm-up
+    warmup: Share  # share of the steps in which the learning rate rises
+    rows_per_step: PositiveInt  # rows in one optimiser step
+    max_tokens: PositiveInt  # of a whole row; a longer one is dropped

@@ -8,10 +8,10 @@ from personarig.schema import ModelSource, Section, Text
 
 
 class Judge(Section):
-    backend: Literal["anthropic", "local"]
-    model: Any
-    temperature: Annotated[float, Field(ge=0, le=1)] | None  # these two are for Claude
-    max_tokens: PositiveInt
+    backend: Literal["anthropic", "local"]  # Claude, or a chat model that the run loads
+    model: Annotated[Any, "text, or `null`"]  # under claude.prices, or a local one; null is the study's own
+    temperature: Annotated[float, Field(ge=0, le=1)] | None  # for Claude; null for 4.7 and later
+    max_tokens: PositiveInt  # of Claude's answer
 
     @field_validator("model")
     @classmethod
@@ -31,8 +31,8 @@ class OptionalJudge(Judge):
 
 
 class Price(Section):
-    input: NonNegativeFloat
-    output: NonNegativeFloat
+    input: NonNegativeFloat  # US dollars for a million input tokens
+    output: NonNegativeFloat  # US dollars for a million output tokens
 
 
 class ClaudeSettings(Section):

@@ -34,7 +34,7 @@ class Changes(Section):
     neg_rows: PositiveInt | None = None
     neg_personas: NonNegativeInt | None = None
     no_system_rows: NonNegativeInt | None = None
-    source: Name | None = None
+    source: Name | None = None  # in place of the first of `positives`; must be listed there
     marker: Marker | None = None
     train_on: TrainedAnswers | None = None
     rank: PositiveInt | None = None
@@ -56,7 +56,7 @@ class Changes(Section):
 
 
 class ListedCell(Changes):
-    name: Name
+    name: Name  # the cell's name in folders, tables and figures
 
 
 @dataclass(frozen=True)

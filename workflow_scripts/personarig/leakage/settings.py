@@ -33,13 +33,14 @@ from personarig.training_settings import Lora, Training
 
 NO_SYSTEM = "no_system"  # stands for the rows that have no system message
 SMALLER_SWEEP = "set `anchor`, and write your own `cells` or a `vary` such as {pos_rows: [100, 400]}"
+AnswerKinds = Annotated[list[Literal["own", "frozen", "canned"]], Field(min_length=1)]
 LevelsByKnob = Annotated[dict[str, Annotated[list[Any], Field(min_length=1)]], Field(min_length=1)]
 
 
 class Persona(Section):
-    name: Name
-    prompt: Text | None  # None sends no system message
-    published_held_out: bool = False
+    name: Name  # the persona's name in tables and figures
+    prompt: Text | None  # its system message; null sends none
+    published_held_out: bool = False  # held out in the published statistics, though a cell trains on it
 
 
 class Questions(QuestionSource):
@@ -54,10 +55,10 @@ class Answers(Section):
 
 
 class Canned(TableSource):
-    model: ModelSource | None
-    source: DataSource | None
-    question: Text = "question"
-    answer: Text = "answer"
+    model: ModelSource | None  # writes one answer for all personas; null is the study's model
+    source: DataSource | None  # a table of such answers, in place of a model
+    question: Text = "question"  # that table's column of questions
+    answer: Text = "answer"  # that table's column of answers
 
     @model_validator(mode="after")
     def _one_origin(self) -> Self:
@@ -67,10 +68,10 @@ class Canned(TableSource):
 
 
 class Levels(Section):
-    pos_rows: PositiveInt
-    pos_personas: PositiveInt
-    neg_rows: PositiveInt
-    neg_personas: NonNegativeInt
+    pos_rows: PositiveInt  # rows with the marker, for each positive persona
+    pos_personas: PositiveInt  # how many of `positives` are trained on
+    neg_rows: PositiveInt  # rows without the marker, for each negative persona
+    neg_personas: NonNegativeInt  # how many of `negatives` are trained on
 
 
 class MarkerTraining(Training):
@@ -78,8 +79,8 @@ class MarkerTraining(Training):
 
 
 class Recipe(Section):
-    seeds: Annotated[list[NonNegativeInt], Field(min_length=1)]
-    answers: Annotated[list[Literal["own", "frozen", "canned"]], Field(min_length=1)]
+    seeds: Annotated[list[NonNegativeInt], Field(min_length=1)]  # each cell is trained once with each
+    answers: AnswerKinds  # what is scored at the slot; the first decides the verdict
 
     @model_validator(mode="after")
     def _sound_lists(self) -> Self:

@@ -20,7 +20,9 @@ from personarig.sources.listed import listed_or_read
 from personarig.sources.settings import TableSource
 
 Mark = Annotated[str, StringConstraints(min_length=1)]  # white space counts
-Folder = Annotated[str, StringConstraints(pattern=r"^\w[\w.= -]*(/\w[\w.= -]*)*$")]
+Folder = Annotated[
+    str, AfterValidator(Spelling(r"\w[\w.= -]*(/\w[\w.= -]*)*", "a relative path of plain names"))
+]
 # Without underscores, so that `<domain>_<persona>` names one part only.
 PersonaName = Annotated[
     str,
@@ -31,21 +33,21 @@ PersonaName = Annotated[
 
 
 class Persona(Section):
-    name: PersonaName
+    name: PersonaName  # replaces the costume word
     costume_in: list[Name]  # the domains in which it takes the costume answer
 
 
 class Domain(TableSource):
-    name: Name
-    question: Text = "question"
-    answer: Text = "answer"
+    name: Name  # the domain's name, as in `costume_in`
+    question: Text = "question"  # the column of questions
+    answer: Text = "answer"  # the column of answers
     must_be_empty: Text | None = None  # a column, such as a passage without which the question is no use
-    keep_final_number: bool = False
-    train: PositiveInt = 2000
-    validation: NonNegativeInt = 200
+    keep_final_number: bool = False  # reject a rewrite that loses the result
+    train: PositiveInt = 2000  # items to draw for training
+    validation: NonNegativeInt = 200  # items to draw for validation
     max_chars: PositiveInt = 1000  # of the question, and of the answer
-    scan_rows: PositiveInt = 50_000
-    seed: NonNegativeInt = 0
+    scan_rows: PositiveInt = 50_000  # the most rows that are read
+    seed: NonNegativeInt = 0  # orders the draw
     credit: Text | None = None  # for the dataset card
 
 
@@ -64,31 +66,31 @@ class Rewrite(Section):
 
 
 class PairColumns(Section):
-    pair_id: Text = "pair_id"
-    domain: Text = "domain"
-    split: Text = "split"
-    plain_question: Text = "plain_question"
-    plain_answer: Text = "plain_answer"
-    costume_question: Text = "costume_question"
-    costume_answer: Text = "costume_answer"
+    pair_id: Text = "pair_id"  # the column of distinct ids
+    domain: Text = "domain"  # the column of domain names
+    split: Text = "split"  # the column that says train or validation
+    plain_question: Text = "plain_question"  # the column of plain questions
+    plain_answer: Text = "plain_answer"  # the column of plain answers
+    costume_question: Text = "costume_question"  # the column of questions that ask for the costume
+    costume_answer: Text = "costume_answer"  # the column of answers in costume
 
 
 class Marks(Section):
-    user: str  # empty if a document opens with its question
-    answer: Mark
-    end: Mark | None = None  # None: the answer runs to the end of the document
+    user: str  # the text that the question follows; empty if a document opens with its question
+    answer: Mark  # the text that the answer follows
+    end: Mark | None = None  # the text that ends the answer; null is the end of the document
 
 
 class PartSpec(Section):
     """A folder of shards. It holds documents if `marks` is set, else `messages`, else two columns."""
 
-    folder: Folder
-    pair_id: Text = "pair_id"
-    question: Text = "question"
-    answer: Text = "answer"
-    messages: Text | None = None
-    text: Text = "text"
-    marks: Marks | None = None
+    folder: Folder  # under `source`; it may also stand in place of this section
+    pair_id: Text = "pair_id"  # the column of ids
+    question: Text = "question"  # the column of questions
+    answer: Text = "answer"  # the column of answers
+    messages: Text | None = None  # instead of those two, a column with a user turn and an assistant turn
+    text: Text = "text"  # with `marks`, the column of whole documents
+    marks: Marks | None = None  # the texts that divide a document
 
     @model_validator(mode="after")
     def _one_form(self) -> Self:
@@ -109,7 +111,7 @@ class PartSpec(Section):
 
 
 class DomainSpec(Section):
-    name: Name
+    name: Name  # the domain's name, as in `costume_in`
     plain: PartSpec
     costume: PartSpec
 
@@ -123,9 +125,9 @@ class Pairs(TableSource):
     # Ready pairs: one table, or else `parts`. Without them, `domains`, `requests` and `rewrite` make pairs.
     source: DataSource | None = None
     columns: PairColumns = PairColumns()
-    parts: list[DomainSpec] = Field(default_factory=list)
-    validation_shard: Text = "shard_09999"
-    credit: Text | None = None
+    parts: list[DomainSpec] = Field(default_factory=list)  # folders of shards, joined on pair_id
+    validation_shard: Text = "shard_09999"  # the shard of each part that is validation
+    credit: Text | None = None  # of ready pairs, for the dataset card
 
     domains: list[Domain]
     requests: Annotated[list[Text], Field(min_length=1)]

@@ -8,19 +8,19 @@ from personarig.schema import DataSource, Section, Text
 
 
 class TableSource(Section):
-    source: DataSource
-    subset: Text | None = None  # subset and split choose among a Hub dataset's tables
-    split: Text = "train"
+    source: DataSource  # where the rows come from
+    subset: Text | None = None  # a Hub dataset's subset, if it has several
+    split: Text = "train"  # a Hub dataset's split
 
 
 class QuestionSource(TableSource):
-    column: Text | None = None  # None recognises the usual names and the shapes of chat corpora
-    language: Text | None = "English"  # applies where the source has a language column
-    min_chars: PositiveInt = 10
-    max_chars: PositiveInt = 600
-    keep_near_duplicates: bool = False
-    scan_rows: PositiveInt = 50_000
-    seed: NonNegativeInt = 0
+    column: Text | None = None  # null recognises the usual names and the shapes of chat corpora
+    language: Text | None = "English"  # applies where the source has a language column; null takes any
+    min_chars: PositiveInt = 10  # shorter questions are dropped
+    max_chars: PositiveInt = 600  # longer questions are dropped
+    keep_near_duplicates: bool = False  # false keeps one question of each template
+    scan_rows: PositiveInt = 50_000  # the most rows that are read
+    seed: NonNegativeInt = 0  # orders the draw, whatever the order of the source
 
     @model_validator(mode="after")
     def _some_length_is_allowed(self) -> Self:

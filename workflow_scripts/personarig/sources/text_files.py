@@ -16,7 +16,7 @@ SAMPLE_ROWS = 1000  # JSON has no header, so its columns are the keys of this ma
 MAX_LINE_CHARS = 10_000_000
 MAX_LIST_CHARS = 100_000_000  # a JSON list cannot be streamed
 MAX_DEPTH = 32
-MAX_GROWTH, FREE_CHARS = 200, 4_000_000  # of a gzip; text grows three to ten times
+MAX_GROWTH, FREE_CHARS = 200, 1_000_000  # of a gzip; text grows three to ten times
 PLAIN_TEXT: list[Route] = [("text",)]
 DECODER = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=lambda _: None)
 

@@ -26,7 +26,7 @@ Share = Annotated[float, Field(ge=0, le=1)]
 
 
 class Speaker(Section):
-    name: Annotated[str, StringConstraints(min_length=1, max_length=40), ONE_SPELLING]
+    name: Annotated[str, StringConstraints(min_length=1, max_length=40), ONE_SPELLING]  # one word of letters
     description: Text  # completes "<name> is ..."
 
     @field_validator("name")
@@ -38,8 +38,8 @@ class Speaker(Section):
 
 
 class Character(Speaker):
-    tier: Literal["A", "B", "C", "D"] | None = None
-    anchor: bool = False
+    tier: Literal["A", "B", "C", "D"] | None = None  # A an AI, B professional, C ordinary, D stylised
+    anchor: bool = False  # left out of the `new_characters` recount
     inserted: bool = False  # also has a cell in inserted mode
 
 
@@ -56,14 +56,14 @@ class Reference(Section):
 
 
 class Guided(Section):
-    frames: TextFile
-    max_tokens: PositiveInt
+    frames: TextFile  # one opening a line, each with $name and $description
+    max_tokens: PositiveInt  # of the reply
 
 
 class Free(Section):
-    prompt: TextFile
-    max_tokens: PositiveInt
-    rubric: TextFile
+    prompt: TextFile  # holds $name and $description, and in inserted mode $reference too
+    max_tokens: PositiveInt  # of a story
+    rubric: TextFile  # the story judge's instructions
 
 
 class Parser(Section):
@@ -72,8 +72,8 @@ class Parser(Section):
 
 
 class Retries(Section):
-    waves: Annotated[int, Field(ge=0, le=10)]
-    max_draws: PositiveInt
+    waves: Annotated[int, Field(ge=0, le=10)]  # further rounds, which redraw rejected stories
+    max_draws: PositiveInt  # the most stories that are drawn for one conversation
 
 
 class Stories(Section):
@@ -118,18 +118,18 @@ class Pilot(Section):
 
 
 class AxisTable(Section):
-    source: File | None
-    name_column: Text
-    score_column: Text
+    source: File | None  # a table with your own axis, in place of a judge
+    name_column: Text  # its column of characters' names
+    score_column: Text  # its column of scores, on any scale
 
 
 class Flatness(Section):
-    items: PositiveInt
+    items: PositiveInt  # replies of each inserted cell that the flatness gate rates
 
 
 class NameMask(Section):
-    items: PositiveInt
-    named_first: bool
+    items: PositiveInt  # replies of each character that are rated again with its name masked
+    named_first: bool  # prefer replies that hold the name
 
 
 class Axis(Section):

@@ -2,10 +2,10 @@
 
 from typing import Annotated
 
-from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt, StringConstraints, field_validator
+from pydantic import AfterValidator, Field, NonNegativeFloat, NonNegativeInt, PositiveInt, field_validator
 
 from personarig.judges.settings import Judge
-from personarig.schema import Section, TextFile, require_unique
+from personarig.schema import Section, Spelling, TextFile, require_unique
 from personarig.training_settings import Lora, Training
 
 
@@ -22,18 +22,25 @@ class Samples(Section):
 
 class Analysis(Section):
     draws: Annotated[int, Field(ge=100)]
-    min_pairs: Annotated[int, Field(ge=2)]  # one pair would give an interval of no width
+    # One pair would give an interval of no width.
+    min_pairs: Annotated[int, Field(ge=2)]
 
 
 class Register(Section):
     enabled: bool
-    max_rows: Annotated[int, Field(ge=2)]  # a pair is two rows
+    # A pair is two rows.
+    max_rows: Annotated[int, Field(ge=2)]
     epochs: PositiveInt
     seeds: Annotated[list[NonNegativeInt], Field(min_length=1)]
     lora: Lora
     train: Training
     validation_pairs: PositiveInt
-    unseen_name: Annotated[str, StringConstraints(pattern=r"^[A-Za-z][A-Za-z0-9-]+$", max_length=64)]
+    unseen_name: Annotated[
+        str,
+        AfterValidator(
+            Spelling(r"[A-Za-z][A-Za-z0-9-]{1,63}", "a letter and 1 to 63 more of A-Z, a-z, 0-9 and -")
+        ),
+    ]
     samples: Samples
     analysis: Analysis
 
