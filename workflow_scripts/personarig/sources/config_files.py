@@ -21,7 +21,7 @@ MAX_VALUES = 100_000  # with every alias spelt out
 class _Loader(yaml.CSafeLoader):
     """Knows null, true and false. Any other value is text, until its setting's type makes it a number."""
 
-    yaml_implicit_resolvers: ClassVar[dict[Any, Any]] = {}  # type: ignore[misc]
+    yaml_implicit_resolvers: ClassVar[dict[Any, Any]] = {}
 
     def flatten_mapping(self, node: yaml.MappingNode) -> None:
         lines: dict[str, int] = {}
@@ -30,7 +30,7 @@ class _Loader(yaml.CSafeLoader):
                 problem = f"'{name:.60}' is set on line {lines[name]} already; join the two"
                 raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
             lines[name] = key.start_mark.line + 1
-        node.checked = True  # type: ignore[attr-defined]  # from now on it holds what `<<` brought in too
+        node.checked = True  # from now on it holds what `<<` brought in too
         super().flatten_mapping(node)
 
 
@@ -81,4 +81,4 @@ def _check_size(text: str) -> None:
         count += sizes.get(event.anchor, 1) if isinstance(event, yaml.AliasEvent) else 1
         if len(opened) > MAX_DEPTH or count > MAX_VALUES:
             problem = f"a config may have {MAX_DEPTH} levels and {MAX_VALUES:,} values at most"
-            raise yaml.MarkedYAMLError(problem=problem, problem_mark=event.start_mark)  # type: ignore[arg-type]
+            raise yaml.MarkedYAMLError(problem=problem, problem_mark=event.start_mark)

@@ -130,7 +130,7 @@ def _parse(text: str, path: Path, first_line: int) -> Any:
 
 
 def _is_shallow(value: Any) -> bool:
-    level = [[value]]
+    level: list[Any] = [[value]]
     for _ in range(MAX_DEPTH + 1):
         inner = (item for outer in level for item in (outer.values() if isinstance(outer, dict) else outer))
         if not (level := [item for item in inner if isinstance(item, (dict, list))]):
