@@ -8,11 +8,7 @@ import sys
 sys.path.insert(0, f"{workflow.basedir}/workflow_scripts")
 from personarig.workflow import start
 
-
-configfile: f"{workflow.basedir}/config.yaml"
-
-
-flow = start(workflow, config)
+flow = start(workflow)  # config.yaml, under any --configfile and --config
 STORE = flow.command
 
 

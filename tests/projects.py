@@ -10,11 +10,11 @@ import time
 from collections import Counter
 from pathlib import Path
 
-from snakemake.common.configfile import load_configfile
 from snakemake.utils import update_config
 
 from personarig.experiment import SettingsAsJson
 from personarig.settings import load_settings
+from personarig.sources.config_files import read_config
 from personarig.store.batch import buy
 from personarig.store.plan import Plan
 from personarig.store.recipes import Recipes
@@ -132,7 +132,7 @@ def settings_with(*overlays):
     """config.yaml under files or mappings, merged as Snakemake merges them."""
     config = {}
     for overlay in ("config.yaml", *overlays):
-        update_config(config, load_configfile(ROOT / overlay) if isinstance(overlay, str) else overlay)
+        update_config(config, read_config(ROOT / overlay) if isinstance(overlay, str) else overlay)
     return load_settings(config)
 
 

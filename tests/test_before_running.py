@@ -146,6 +146,13 @@ def test_a_bad_config_stops_snakemake_with_the_message_alone(project):
     assert "Traceback" not in output
 
 
+def test_a_configs_text_stays_text_and_a_repeated_key_is_refused(project):
+    (project / "mine.yaml").write_text("name: 007\nstudies: [personas]\n")
+    assert "Stale cells of '007'" in project.run("dataset", "-n", "--configfile", "mine.yaml")
+    (project / "mine.yaml").write_text("name: a\nname: b\n")
+    assert "is set on line 1 already" in project.run("-n", "--configfile", "mine.yaml", fails=True)
+
+
 ANCHOR = {"name": "c1"}
 
 

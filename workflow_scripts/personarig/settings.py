@@ -1,6 +1,6 @@
 """The whole config, typed. Default values are written once, in config.yaml."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -9,8 +9,10 @@ from pydantic import Field, ValidationError, field_validator, model_validator
 from personarig.errors import UserError
 from personarig.judges.settings import ClaudeSettings
 from personarig.leakage.settings import LeakageSettings
+from personarig.locations import WORKFLOW
 from personarig.personas.settings import PersonasSettings
 from personarig.schema import ModelSource, Name, Section, describe, nearest, require_unique
+from personarig.sources.config_files import merged_config
 from personarig.store.storage import STORE_FOLDER
 from personarig.transfer.settings import TransferSettings
 
@@ -73,3 +75,8 @@ def load_settings(config: Mapping[str, Any]) -> Settings:
     except ValidationError as invalid:
         lines = [f"  {describe(error)}" for error in invalid.errors()]
         raise UserError("\n".join(["The config is not valid:", *lines])) from None
+
+
+def read_settings(overlays: Iterable[Path], overrides: Mapping[str, Any]) -> Settings:
+    """config.yaml, under the files of --configfile and then the values of --config."""
+    return load_settings(merged_config([WORKFLOW / "config.yaml", *overlays], overrides))

@@ -2,14 +2,14 @@
 
 import json
 import textwrap
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any
 
 from personarig import preflight, spending, supplies
 from personarig.experiment import Experiment
 from personarig.hub import UNRESOLVED
 from personarig.needs import needs_of
-from personarig.settings import load_settings
+from personarig.settings import read_settings
 from personarig.store.flow import Flow, plain_errors
 from personarig.store.plan import Node
 from personarig.store.shards import Needs
@@ -62,6 +62,8 @@ class ExperimentFlow(Flow):
         print(f"\n{state} in {self.view.folder}\n", flush=True)
 
 
-def start(workflow: Any, config: Mapping[str, Any]) -> ExperimentFlow:
+def start(workflow: Any) -> ExperimentFlow:
+    """Reads the config's files itself, as Snakemake's `config` has already turned `007` into 7."""
     with plain_errors():
-        return ExperimentFlow(workflow, Experiment(load_settings(config)))
+        given = workflow.config_settings
+        return ExperimentFlow(workflow, Experiment(read_settings(given.configfiles, given.config)))

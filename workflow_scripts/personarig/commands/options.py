@@ -4,8 +4,8 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from personarig.commands.project_config import config_files
 from personarig.errors import UserError
-from personarig.locations import WORKFLOW
 from personarig.store.storage import STORE_FOLDER, Store
 
 if TYPE_CHECKING:
@@ -43,33 +43,20 @@ def add_config_options(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def load_config(arguments: argparse.Namespace) -> dict[str, Any]:
-    """The `config` that the Snakefile would get, by Snakemake's own functions and in its order."""
-    from snakemake.common.configfile import load_configfile
-    from snakemake.utils import update_config
-    from snakemake_interface_common.exceptions import WorkflowError
+def _overrides(words: list[str]) -> dict[str, Any]:
+    if not words:
+        return {}
+    from snakemake.cli import parse_config  # takes a second to import
 
-    overlay: dict[str, Any] = {}
-    for path in arguments.configfile:
-        try:
-            update_config(overlay, load_configfile(path))
-        except (WorkflowError, ValueError) as error:
-            raise UserError(f"Cannot read {path}: {error}") from None
-    if arguments.config:
-        from snakemake.cli import parse_config  # takes a second to import
-
-        try:
-            update_config(overlay, parse_config(arguments.config))
-        except ValueError as error:
-            raise UserError(f"--config: {error}") from None
-    config = load_configfile(WORKFLOW / "config.yaml")
-    update_config(config, overlay)
-    return config
+    try:
+        return parse_config(words)
+    except ValueError as error:
+        raise UserError(f"--config: {error}") from None
 
 
 def load_experiment(arguments: argparse.Namespace) -> "Experiment":
     # Imported here, so that `--help` and the commands that need no config do not wait for every study.
     from personarig.experiment import Experiment
-    from personarig.settings import load_settings
+    from personarig.settings import read_settings
 
-    return Experiment(load_settings(load_config(arguments)))
+    return Experiment(read_settings(config_files(arguments.configfile), _overrides(arguments.config)))

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from personarig.commands.project_config import config_files
 from personarig.locations import WORKFLOW, profiles
+from personarig.sources.config_files import read_config
 
 
 def _profile(name: str, folder: Path) -> str:
@@ -20,6 +21,8 @@ def snakemake_arguments(words: list[str]) -> list[str]:
     parser.add_argument("--directory", "-d", default=Path(), type=Path)
     given = parser.parse_known_args(words)[0]
     files = config_files(given.configfile, given.directory)
+    for path in files:
+        read_config(path)  # Snakemake would name neither the file nor the line of a fault
     arguments = ["--configfile", *map(str, files)] if files and not given.configfile else []
     # An option of one word ends that list, which would take the user's target too.
     arguments += ["--snakefile", str(WORKFLOW / "Snakefile")]
