@@ -1,4 +1,4 @@
-"""A toy experiment on the product's planner, jobs and view, with no Snakemake. A run takes a tenth of a second.
+"""A toy experiment on the product's planner, jobs and view, with no Snakemake, so that a run is quick.
 
     text -> sample/N -> judge/N (paid, after pilot) -> freeze_axis -> history (reads a ledger) -> verdict
 
@@ -12,8 +12,6 @@ import sys
 from collections import Counter
 from pathlib import Path
 from types import SimpleNamespace
-
-import pytest
 
 from personarig import cli
 from personarig.errors import UserError
@@ -75,9 +73,9 @@ def cells(config):
 
 
 class Bench:
-    """Needs its folder to be the current one, and on `sys.path`."""
-
-    def __init__(self):
+    def __init__(self, folder, monkeypatch):
+        monkeypatch.chdir(folder)
+        monkeypatch.syspath_prepend(folder)
         self.results, self.store = Path("results"), Store(Path("results/store"))
         Path("stages").mkdir()
         Path("stages/__init__.py").touch()
@@ -93,11 +91,14 @@ class Bench:
         recipes = Recipes(SimpleNamespace(**config), vars)
         return Project(results or self.results, name, {"all": cells(config)}, recipes, rules)
 
-    def start(self, name="one", *, failing="", fault=None, **changes):
-        """`fault` is called before each write with its number, event and path."""
-        process = multiprocessing.get_context("fork").Process(
-            target=_run, args=(lambda: self.project(name, **changes), failing, fault)
-        )
+    def start(self, name="one", *, failing="", fault=None, ready=lambda: None, **changes):
+        """The run begins when `ready` returns. `fault` is called before each write: number, event, path."""
+
+        def run():
+            ready()
+            _run(self.project(name, **changes), failing, fault)
+
+        process = multiprocessing.get_context("fork").Process(target=run)
         process.start()
         return process
 
@@ -124,13 +125,6 @@ class Bench:
         *_, entry = read_record(self.manifest(label, name))["outputs"].values()
         (path := self.store.objects / entry["object"]).chmod(0o644)
         return path
-
-
-@pytest.fixture
-def bench(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.syspath_prepend(tmp_path)
-    return Bench()
 
 
 def kill_at(write):
@@ -176,7 +170,7 @@ def _run(project, failing, fault):
     if fault:
         watch_writes(fault)
     try:
-        flow, failed = Flow(workflow, project()), set()
+        flow, failed = Flow(workflow, project), set()
         flow.start()
         for node in (node for node in flow.plan.nodes.values() if node.causes):
             try:

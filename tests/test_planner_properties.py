@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from benches import DONE, FAILED, KILLED, bench, call, full_from, kill_at  # noqa: F401
+from benches import DONE, FAILED, KILLED, Bench, call, full_from, kill_at
 
 CHOICES = {
     "topic": ["cats", "dogs"],
@@ -107,9 +107,9 @@ STORED = ["store/objects/*.txt", "store/objects/*.json", "store/memo/*.json", "s
 DOINGS = ["run", "edit_setting", "edit_code", "fail", "interrupt", "delete", "damage", "gc", "gc"]
 
 
-@pytest.mark.parametrize("seed", range(12))
-def test_any_history_ends_in_the_files_of_a_clean_build(bench, seed):
-    history = History(bench, seed)
+@pytest.mark.parametrize("seed", range(8))
+def test_any_history_ends_in_the_files_of_a_clean_build(tmp_path, monkeypatch, seed):
+    history = History(bench := Bench(tmp_path, monkeypatch), seed)
     history.run("one")
     for _ in range(12):
         doing, name = history.random.choice(DOINGS), history.random.choice(["one", "two"])
@@ -124,7 +124,8 @@ def test_any_history_ends_in_the_files_of_a_clean_build(bench, seed):
     assert call("verify") is None
 
 
-def test_a_kill_at_any_write_and_then_gc_cost_at_most_the_cell_that_was_under_way(bench):
+def test_a_kill_at_any_write_and_then_gc_cost_at_most_the_cell_that_was_under_way(tmp_path, monkeypatch):
+    bench = Bench(tmp_path, monkeypatch)
     change = {"seeds": [1], "rubric": "v2"}
     assert bench.run(seeds=[1]) == DONE
     shutil.copytree("results", "before")

@@ -22,7 +22,9 @@ def _costs(nodes: Sequence[Node], rates: Rates) -> list[str]:
     """Dollars, tokens and minutes."""
     dollars, work = spending.estimate(nodes), _model_work(nodes)
     known = [rate.minutes(node.cell.work.tokens) for node in work if (rate := rates.of(node))]
-    minutes = f"{sum(known):,.1f}" * bool(known) + ("+?" if known else "?") * (len(known) < len(work))
+    minutes = f"{max(sum(known), 0.1):,.1f}" * bool(known) + ("+?" if known else "?") * (
+        len(known) < len(work)
+    )
     tokens = f"{sum(node.cell.work.tokens for node in work):,.0f}" * bool(work)
     return [f"{dollars:,.2f}" * bool(dollars), tokens, minutes]
 
@@ -49,8 +51,8 @@ def _remarks(experiment: Experiment, plan: Plan, nodes: Sequence[Node]) -> Itera
         yield f"The commit of {repository} is not on record yet; the first run looks it up."
     if pinned := sorted({node.cell.stage for node in nodes if node.is_pinned}):
         yield f"Pinned to results of earlier code: {', '.join(pinned)}."
-    if experiment.view.files and not experiment.view.is_current(plan):
-        yield f"{experiment.view.folder} does not match this config and store. A run brings it up to date."
+    if not stale and not experiment.view.is_current(plan):
+        yield f"{experiment.view.folder} has a missing, edited or older file. A run puts that right."
 
 
 def main(parser: argparse.ArgumentParser, words: list[str]) -> None:
