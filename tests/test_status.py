@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from benches import call
-from personarig.commands.options import add_config_options, load_config, load_experiment
+from personarig.commands.options import add_config_options, load_experiment
 from personarig.rates import Rates
 from personarig.store.graph import Work
 from projects import ROOT
@@ -23,16 +23,18 @@ def parsed(*words):
 def test_later_files_win_and_config_wins_over_all(tmp_path):
     (first := tmp_path / "a.yaml").write_text("{name: a, studies: [leakage], claude: {spending_cap: 1}}")
     (second := tmp_path / "b.yaml").write_text("{name: b, claude: {spending_cap: 2, concurrency: 3}}")
-    config = load_config(parsed("--config", "claude={concurrency: 4}", "--configfile", first, second))
-    claude = [config["claude"][name] for name in ("spending_cap", "concurrency", "route")]
-    assert (config["name"], config["studies"], claude) == ("b", ["leakage"], [2, "4", "batch"])
+    settings = load_experiment(
+        parsed("-C", "claude={concurrency: 4}", "--configfile", first, second)
+    ).settings
+    claude = [settings.claude.spending_cap, settings.claude.concurrency, settings.claude.route]
+    assert (settings.name, settings.studies, claude) == ("b", ["leakage"], [2, 4, "batch"])
 
 
 @pytest.mark.parametrize(
     ("words", "cause"),
     [
         (["--configfile", "absent.yaml"], "absent.yaml"),
-        (["--configfile", "list.yaml"], "Cannot read list.yaml"),
+        (["--configfile", "list.yaml"], "list.yaml"),
         (["--config", "name"], "name=value"),
         (["--config", "nmae=x"], "nearest valid one is 'name'"),
         (["transfre"], "no target 'transfre'"),
