@@ -2,7 +2,7 @@
 
 
 rule report:
-    """Every study's verdict and figures on one page."""
+    """Every study on one page, and the folder for a paper."""
     input: flow.cell_inputs
     output: flow.manifest("report")
     log: flow.log("report")

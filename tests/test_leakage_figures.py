@@ -1,33 +1,17 @@
 import json
-from itertools import combinations
 
 import numpy as np
+import pandas as pd
 import pytest
 from matplotlib.colors import to_rgba
-from matplotlib.text import Text
 
+from figure_checks import overlapping_labels
 from leakage_runs import BASE, CELLS, CLEAN, write_full_run, write_run, write_trajectories
 from personarig.leakage.figures import build_figures, draw
 from personarig.leakage.reads.tables import read_sweep
 from personarig.report.style import RED
 
 pytestmark = pytest.mark.filterwarnings("error")
-
-
-def in_view(axes, label):
-    low, high = axes.get_xlim()
-    return low <= label.get_position()[0] <= high
-
-
-def overlapping_labels(figure):
-    figure.draw_without_rendering()
-    labels = []
-    for axes in figure.axes:
-        labels += [axes.title, axes.xaxis.label, axes.yaxis.label, *axes.texts]
-        labels += [label for label in axes.get_xticklabels() if in_view(axes, label)]
-        labels += [label for child in axes.child_axes for label in child.get_xticklabels()]
-    boxes = [(label.get_text(), Text.get_window_extent(label)) for label in labels if label.get_text()]
-    return [(a, b) for (a, first), (b, second) in combinations(boxes, 2) if first.overlaps(second)]
 
 
 def lines(axes, label):
@@ -52,7 +36,7 @@ def test_a_figure_with_no_data_says_so_or_is_left_out(tmp_path):
 
 def test_the_figures_show_the_planted_values(tmp_path):
     write_trajectories(write_run(tmp_path, own=(-8, 3, -5), noise=0), CELLS["cell"])
-    figures = {name: figure for name, (figure, _) in build_figures(read_sweep(tmp_path)).items()}
+    figures = {name: figure for name, (figure, *_) in build_figures(read_sweep(tmp_path)).items()}
 
     upper, lower = figures["knobs"].axes[2:]
     assert upper.get_title().startswith("rank: decreases\n−3.00 nats")
@@ -83,7 +67,7 @@ def test_the_full_sweep_is_readable_and_its_rounding_noise_is_not_magnified(shar
 
 def test_a_full_run_draws_every_figure_with_no_overlap(tmp_path):
     figures = {
-        name: figure for name, (figure, _) in build_figures(read_sweep(write_full_run(tmp_path))).items()
+        name: figure for name, (figure, *_) in build_figures(read_sweep(write_full_run(tmp_path))).items()
     }
     names = "knobs trajectories strength saturation distances contrasts answers controls checkpoints"
     assert {name: overlapping_labels(figure) for name, figure in figures.items()} == {
@@ -101,3 +85,17 @@ def test_a_full_run_draws_every_figure_with_no_overlap(tmp_path):
         line.get_xdata()[0] for line in figures["controls"].axes[0].lines if line.get_label() == "source"
     ]
     assert sources == [23.5, 0, 24, 23]
+
+
+def test_each_figures_data_holds_the_values_drawn(tmp_path):
+    write_trajectories(write_run(tmp_path, own=(-8, 3, -5), noise=0), CELLS["cell"])
+    draw(tmp_path, tmp_path / "figures")
+    data = {path.stem: pd.read_csv(path) for path in tmp_path.glob("figures/*.csv")}
+    assert data.keys() == {path.stem for path in tmp_path.glob("figures/*.png")}
+    rank = data["knobs"].query("knob == 'rank'").groupby("level")
+    assert rank[["leakage", "paired_difference", "effect"]].mean().values.tolist() == [
+        [19, 3, -3],
+        [16, 0, -3],
+    ]
+    held_out = data["saturation"].query("role == 'held_out'").groupby("cell", sort=False)
+    assert held_out["saturated_runs"].mean().tolist() == [0, 3, 0]

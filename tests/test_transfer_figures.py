@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from matplotlib.text import Text
 
+from figure_checks import overlapping_labels
 from personarig.transfer.analysis import analyze
 from personarig.transfer.figures import build_figures, draw
 from transfer_runs import NAMES, read, write_full_run, write_run
@@ -47,7 +48,7 @@ def crowded(folder):
 
 
 def test_crowded_characters_are_all_named_without_overlap(crowded):
-    axes = {name: figure.axes for name, (figure, _) in crowded.items()}
+    axes = {name: figure.axes for name, (figure, *_) in crowded.items()}
     panels = [
         *axes["recovery"],
         *axes["tiers"][:2],
@@ -62,12 +63,26 @@ def test_crowded_characters_are_all_named_without_overlap(crowded):
 
 def test_a_full_run_fills_every_panel_and_each_figure_carries_its_warnings(crowded):
     assert list(crowded) == FIGURES
-    for figure, caption in crowded.values():
+    for figure, caption, _ in crowded.values():
         assert "Nothing to show" not in words(figure)
         for text in (words(figure), caption):
             assert "Post hoc: " in text
             assert "cannot be trusted" in text
             assert "axis_range is 2.2 and must be at least 8" in text
+
+
+def test_no_two_texts_overlap(crowded):
+    assert {name: overlapping_labels(one.figure) for name, one in crowded.items()} == {n: [] for n in FIGURES}
+
+
+def test_each_figures_data_holds_the_values_drawn(crowded):
+    figure, _, data = crowded["recovery"]
+    drawn = {text.get_text(): text.xy for text in labels(figure.axes[0], NAMES)}
+    assert drawn == {row.name: (row.axis_score, row.recovery) for row in data.itertuples()}
+    figure, _, data = crowded["rungs"]
+    rhos = data.groupby("rung", sort=False)["rho"].first()
+    np.testing.assert_allclose(rhos, figure.axes[0].containers[0].datavalues)
+    assert all(len(one.data) >= len(NAMES) for one in crowded.values())
 
 
 def test_the_numbers_beside_bars_stay_inside_their_panels(crowded):
@@ -96,7 +111,7 @@ def test_intervals_chance_and_the_verdicts_block_are_drawn(folder, crowded):
 def test_no_figure_calls_a_supplied_axis_judged(tmp_path):
     blank = dict.fromkeys(["draws_scored", "draws_refused", "draws_unusable"], np.nan)
     write_run(tmp_path, 5, {"axis": "supplied"}, axis_score=[0.5, 0.2, 0.03, -0.1, -4], **blank)
-    shown = " ".join(f"{words(figure)} {caption}" for figure, caption in build_figures(tmp_path).values())
+    shown = " ".join(f"{words(figure)} {caption}" for figure, caption, _ in build_figures(tmp_path).values())
     assert "Supplied axis" in shown
     assert "AI-like" not in shown
     assert "judge" not in shown
@@ -104,7 +119,7 @@ def test_no_figure_calls_a_supplied_axis_judged(tmp_path):
 
 def test_the_published_figures_show_the_published_numbers(shared):
     figures = build_figures(shared / "reference" / "transfer")
-    shown = {name: words(figure) for name, (figure, _) in figures.items()}
+    shown = {name: words(figure) for name, (figure, *_) in figures.items()}
     assert "n = 16, ρ = 0.70, p = 0.0021" in shown["recovery"]
     assert "n = 8, ρ = 0.52" in shown["recounts"]
     assert "n = 16, ρ = 0.92, p = 0.0001" in shown["tiers"]

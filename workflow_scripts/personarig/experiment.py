@@ -28,7 +28,7 @@ def target_cells(settings: Settings) -> dict[str, list[Cell]]:
         **studies,
         "dataset": [cell for cell in studies["personas"] if cell.stage == "build_personas"],
         "leakage_pilot": [cell for cell in studies["leakage"] if cell.stage == "pilot_verdict"],
-        "all": [*everything, report.cell(studies)],
+        "all": [*everything, report.cell(settings, studies)],
     }
 
 

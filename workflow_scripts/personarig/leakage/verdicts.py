@@ -9,6 +9,7 @@ import pandas as pd
 
 from personarig.leakage.analysis import analyze
 from personarig.leakage.gather import gather
+from personarig.report.spreadsheet import write_csv
 
 if TYPE_CHECKING:
     from personarig.settings import Settings
@@ -51,7 +52,7 @@ def verdicts(settings: Settings, job: Job) -> None:
     study, design, tables = settings.leakage, job.cell, gather(job)
     for name, table in tables.items():
         if len(table):
-            table.to_csv(job.out / f"{name}.csv", index=False, lineterminator="\n")
+            write_csv(table, job.out / f"{name}.csv")
     rules = {
         **{name: getattr(design, name) for name in ("recipe", "knobs", "at", "target")},
         "answers": getattr(study, design.recipe).answers,

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
 from personarig.personas.counts import FATES, Counts, PartCount
-from personarig.report.style import BLUE, GREEN, GREY, ORANGE, explain_empty, save_figures
+from personarig.report.style import BLUE, GREEN, GREY, ORANGE, Captioned, explain_empty, save_figures
 
 if TYPE_CHECKING:
     from personarig.settings import Settings
@@ -39,7 +40,21 @@ def personas_figures(settings: Settings, job: Job) -> None:
     legend = [Patch(color=colour, label=f"{answer} answers") for answer, colour in ANSWER_COLOURS.items()]
     legend.append(Patch(facecolor=GREY, alpha=VALIDATION_ALPHA, label="paler: validation"))
     figure.legend(handles=legend, loc="outside lower right", ncols=len(legend))
-    save_figures({"dataset": (figure, CAPTION)}, job.out)
+    save_figures({"dataset": Captioned(figure, CAPTION, _data(counts))}, job.out)
+
+
+def _data(counts: Counts) -> pd.DataFrame:
+    pairs = [
+        {"domain": domain, "fate": fate, "pairs": fates[fate]}
+        for domain, fates in counts.fates.items()
+        for fate in counts.possible_fates
+    ]
+    rows = [
+        {"domain": part.domain, "part": part.name, "answer": part.answer, "split": split, "rows": count}
+        for part in counts.parts
+        for split, count in part.rows.items()
+    ]
+    return pd.DataFrame([*pairs, *rows]).convert_dtypes()
 
 
 def _draw_fates(axes: Axes, counts: Counts, domain: str) -> None:

@@ -1,75 +1,95 @@
-"""report.html: each study's verdict, limits and figures, in one file that works offline."""
-
-from __future__ import annotations
+"""report.html: one file that works offline, and has no script."""
 
 import base64
-import json
+import itertools
+import re
+import struct
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from jinja2 import Template
+from jinja2 import Environment, StrictUndefined
 
-if TYPE_CHECKING:
-    from personarig.settings import Settings
-    from personarig.store.job import Job
+from personarig.report import provenance
+from personarig.report.content import Chapter, Section, Table, quote, spaced
+from personarig.report.paper import departure_table, freeze_table
+from personarig.report.shown_settings import all_settings
+from personarig.report.template import PAGE
+from personarig.store.summary import Step
 
-PAGE = """<!doctype html>
-<html lang="en">
-<meta charset="utf-8">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<title>{{ name }}: personarig report</title>
-<style>
-body { font: 16px/1.5 system-ui, sans-serif; max-width: 62rem; margin: 2rem auto; padding: 0 1rem; }
-h2 { margin-top: 3rem; border-top: 1px solid #ccc; padding-top: 1rem; }
-code { background: #eef2f5; padding: 0.1em 0.3em; overflow-wrap: anywhere; }
-figure { margin: 2rem 0; }
-img { max-width: 100%; zoom: 0.7; }
-figcaption { color: #555; font-size: 0.9rem; }
-</style>
-{% macro label(section) %}
-<code>{{ section.label }}</code>{% if section.post_hoc %}, <code>post_hoc</code>{% endif %}
-{% endmacro %}
-<h1>{{ name }}</h1>
-<p>Every result describes <code>{{ model }}</code> only.</p>
-<ul>
-{% for section in sections %}
-<li><a href="#study-{{ loop.index }}">{{ section.title }}</a>: {{ label(section) }}</li>
-{% endfor %}
-</ul>
-{% for section in sections %}
-<h2 id="study-{{ loop.index }}">{{ section.title }}: {{ label(section) }}</h2>
-<p>{{ section.summary }}</p>
-<ul>{% for note in section.notes %}<li>{{ note }}</li>{% endfor %}</ul>
-<p>Tables and <code>statistics.json</code> are in <code>{{ section.folder }}/</code>, beside this file.</p>
-{% for figure in section.figures %}
-<figure>
-<img alt="{{ figure.name }}" src="data:image/png;base64,{{ figure.png }}">
-<figcaption>{{ figure.caption }}</figcaption>
-</figure>
-{% endfor %}
-{% endfor %}
-</html>
-"""
+SCALE = 0.7  # of a figure's pixels, at which its text is about the size of the page's
+# Control characters, and those that would turn the text after them around.
+UNSEEN = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
-def _section(job: Job, section: Any) -> dict[str, Any]:
-    verdict = json.loads((job.inputs[f"verdicts/{section.title}"] / "verdict.json").read_bytes())
-    folder = job.inputs[f"figures/{section.title}"]
-    figures = [
-        {
-            "name": name,
-            "caption": caption,
-            "png": base64.b64encode((folder / f"{name}.png").read_bytes()).decode(),
-        }
-        for name, caption in json.loads((folder / "captions.json").read_bytes()).items()
-    ]
-    return {**vars(section), **verdict, "figures": figures}
+def _embedded(path: Path, kind: str) -> str:
+    return f"data:{kind};base64,{base64.b64encode(path.read_bytes()).decode()}"
 
 
-def report(settings: Settings, job: Job) -> None:
-    page = Template(PAGE, autoescape=True, trim_blocks=True).render(
-        name=settings.name,
-        model="a local model" if isinstance(settings.model, Path) else settings.model,
-        sections=[_section(job, section) for section in job.cell.sections],
+def _figures(section: Section, numbers: Iterator[int]) -> list[dict[str, Any]]:
+    folder, step = section.input("figures"), section.job.lineage[f"{section.key}/figures"]
+    hashes, figures = provenance.file_hashes(step), []
+    for name, caption in section.json("figures", "captions.json").items():
+        picture, data = folder / f"{name}.png", folder / f"{name}.csv"
+        width, height = struct.unpack(">16x2I", picture.read_bytes()[:24])
+        figures.append(
+            {
+                "number": next(numbers),
+                "name": name,
+                "caption": caption,
+                "png": _embedded(picture, "image/png"),
+                "size": [round(SCALE * width), round(SCALE * height)],
+                "csv": data.exists() and _embedded(data, "text/csv"),
+                "hashes": [hashes.get(f"{name}.{suffix}", "–") for suffix in ("png", "pdf", "csv")],
+            }
+        )
+    return figures
+
+
+def _chapter(chapter: Chapter, numbers: Iterator[int]) -> dict[str, Any]:
+    section = chapter.section
+    figures = _figures(section, numbers)
+    files = Table(
+        "figures",
+        f"The SHA-256 of each figure's files in {section.figures}/.",
+        ["Figure", "PNG", "PDF", "CSV"],
+        [[f"{figure['number']}. {figure['name']}", *figure["hashes"]] for figure in figures],
     )
-    (job.out / "report.html").write_text(page, "utf-8")
+    return {
+        **vars(chapter),
+        "key": section.key,
+        "verdict": section.verdict,
+        "failed": [gate.name for gate in chapter.gates if gate.status == "failed"],
+        "figures": figures,
+        "departures": departure_table(chapter),
+        "provenance": [
+            files,
+            *provenance.chain(section),
+            *([freeze_table(section)] if section.kind == "transfer" else []),
+        ],
+    }
+
+
+def render_page(
+    name: str, settings: Any, opening: str, chapters: Sequence[Chapter], changed: Table, steps: Sequence[Step]
+) -> str:
+    environment = Environment(
+        autoescape=True, trim_blocks=True, lstrip_blocks=True, undefined=StrictUndefined
+    )
+    environment.filters |= {"spaced": spaced, "quote": quote}
+    numbers = itertools.count(1)
+    page = environment.from_string(PAGE).render(
+        name=name,
+        model=settings.model if any(name == "model" for name, _ in provenance.origins(steps)) else None,
+        pinned=settings.pin,
+        opening=opening,
+        chapters=[_chapter(chapter, numbers) for chapter in chapters],
+        changed=changed,
+        settings=all_settings(settings),
+        totals=provenance.totals(steps, chapters),
+        cost=provenance.cost_table(chapters),
+        time=provenance.time_table(steps),
+        origins=provenance.origin_table(steps),
+        software=provenance.software(steps),
+    )
+    return UNSEEN.sub(lambda found: f"[U+{ord(found[0]):04X}]", page)

@@ -26,6 +26,7 @@ from personarig.store.plan import Node, Plan, summarise, upstream
 from personarig.store.project import Project
 from personarig.store.shards import Needs, spread, time_limit
 from personarig.store.storage import memo_name
+from personarig.store.summary import pin_lineage
 from personarig.store.tasks import Order, consent_needed
 
 InputFunction = Callable[[Any], list[Any]]
@@ -251,6 +252,7 @@ class Flow:
             on_code_change=node.on_code_change,
             todo=node.cell.todo,
             run=str(self.run),
+            lineage=pin_lineage(node),
         )
         return vars(order)
 

@@ -3,9 +3,12 @@
 `settings` has the shape of the whole config but holds only what the stage declared that it reads, so
 no other setting can reach a result without being in its key."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from personarig.store.summary import Step
 
 PARTIAL_FOLDER = "partial"
 
@@ -17,6 +20,7 @@ class Job:
     out: Path  # an empty folder; what the stage leaves in it is the result
     store: Path  # for the two things that live outside results: ledgers and paid answers
     cells_left: int = 1  # in this process, this one included; a hint for speed that must change no result
+    lineage: dict[str, "Step"] = field(default_factory=dict)  # for a `Summary`, how each input was made
 
     @property
     def partial(self) -> Path:

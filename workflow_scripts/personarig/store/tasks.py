@@ -8,7 +8,7 @@ import platform
 import shutil
 import sys
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +28,7 @@ from personarig.store.storage import (
     read_record,
     used_files,
 )
+from personarig.store.summary import Step, read_lineage
 
 LIBRARIES = (
     "datasets",
@@ -56,6 +57,7 @@ class Task:
     files: dict[str, str]  # content name -> path
     inputs: dict[str, Outputs]
     on_code_change: OnCodeChange = "redo"
+    lineage: dict[str, Step] = field(default_factory=dict)
 
     @property
     def memo(self) -> str:
@@ -75,6 +77,7 @@ class Order:
     on_code_change: OnCodeChange
     todo: tuple[str, str] | None
     run: str  # its folder
+    lineage: dict[str, Any] = field(default_factory=dict)
 
     def own_manifest(self, address: str) -> Path:
         """This run's copy. Snakemake in another folder removes the shared one before it writes it again."""
@@ -88,14 +91,19 @@ class Order:
         return read_json(store.objects / self.task(store).inputs[name][file]["object"]) not in ({}, [])
 
     def task(self, store: Store) -> Task:
-        inputs = {}
-        for name, address in self.upstream.items():
-            if not (
-                record := read_record(self.own_manifest(address)) or read_record(store.manifest(address))
-            ):
-                raise UserError(f"{self.label} needs {store.manifest(address)}, which is gone. Run again.")
-            inputs[name] = used_files(self.recipe, name, record["outputs"])
-        return Task(self.label, store.as_of_now(self.recipe), self.files, inputs, self.on_code_change)
+        def manifest(address: str) -> Record:
+            if record := read_record(self.own_manifest(address)) or read_record(store.manifest(address)):
+                return record
+            raise UserError(f"{self.label} needs {store.manifest(address)}, which is gone. Run again.")
+
+        inputs = {
+            name: used_files(self.recipe, name, manifest(address)["outputs"])
+            for name, address in self.upstream.items()
+        }
+        lineage = read_lineage(store, self.lineage, self.upstream, manifest)
+        return Task(
+            self.label, store.as_of_now(self.recipe), self.files, inputs, self.on_code_change, lineage
+        )
 
 
 def finished(store: Store, task: Task) -> Record | None:
@@ -137,13 +145,13 @@ def open_job(store: Store, task: Task, scratch: Path, cells_left: int = 1) -> tu
     (out := scratch / "out").mkdir()
     files = {name: Path(path) for name, path in task.files.items()}
     settings, cell = (as_attributes(task.recipe[part], files) for part in ("settings", "cell"))
-    return settings, Job(cell, inputs, out, store.root, cells_left)
+    return settings, Job(cell, inputs, out, store.root, cells_left, task.lineage)
 
 
 def compute(store: Store, task: Task, cells_left: int = 1) -> Record:
     with store.scratch(task.memo) as scratch:
         # Looking under the lock also finds what another run finished while this one waited.
-        if record := finished(store, task):
+        if not task.lineage and (record := finished(store, task)):
             return record
         settings, job = open_job(store, task, scratch, cells_left)
         function = pkgutil.resolve_name(task.recipe["function"])

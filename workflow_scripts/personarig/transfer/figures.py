@@ -3,11 +3,11 @@
 from pathlib import Path
 
 from personarig.report.labels import fix_layout
-from personarig.report.style import save_figures
+from personarig.report.style import Captioned, save_figures
 from personarig.transfer.analysis import compute_statistics
 from personarig.transfer.plots.axis import shuffled_axis, tiers
 from personarig.transfer.plots.bars import ceilings, counts
-from personarig.transfer.plots.panels import Captioned, Study
+from personarig.transfer.plots.panels import Study
 from personarig.transfer.plots.recovery import confounds, recounts, recovery, retrieval
 from personarig.transfer.plots.steps import across_k, layers, rungs
 from personarig.transfer.prose.phrases import describe_failure
@@ -43,6 +43,6 @@ def build_figures(folder: Path) -> dict[str, Captioned]:
         warnings.append(f"The axis failed its checks and cannot be trusted: {failures}.")
     study = Study(tables, statistics, warnings)
     figures = {plot.__name__: plot(study) for plot in FIGURES}
-    for figure, _ in figures.values():
-        fix_layout(figure)
-    return {name: (figure, " ".join([caption, *warnings])) for name, (figure, caption) in figures.items()}
+    for drawn in figures.values():
+        fix_layout(drawn.figure)
+    return {name: one._replace(caption=" ".join([one.caption, *warnings])) for name, one in figures.items()}

@@ -1,15 +1,17 @@
 """Side-by-side figures: equal-row contrasts, kinds of answer, controls and checkpoints."""
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from personarig.leakage.plots.panels import (
     FAINT,
-    Captioned,
     add_legend,
+    by_run,
     cell_rows,
     cell_title,
+    effect_row,
     panel_stacks,
     shade_band,
 )
@@ -25,17 +27,21 @@ from personarig.leakage.reads.readings import (
     in_training_order,
 )
 from personarig.leakage.reads.sweep import LOGPROB, Sweep, View
-from personarig.report.style import BLUE, GREEN, GREY, ORANGE, RED
+from personarig.report.style import BLUE, GREEN, GREY, ORANGE, RED, Captioned
 from personarig.stats.bootstrap import mean_interval
 
 KIND_COLOURS = {"own": BLUE, "frozen": ORANGE, "canned": GREEN}
+EARLIER = "canned, earlier round"
 VOID = ("no_implant", "saturated")
 
 
-def _plot_personas(panel: Axes, row: float, values: np.ndarray) -> None:
+def _plot_personas(panel: Axes, row: float, values: np.ndarray, name: str) -> pd.DataFrame:
+    """Returns what it drew, with the values under `name`."""
+    low, high = mean_interval(values)
     panel.plot(values, np.full(len(values), row + 0.2), "|", color=GREY, label="one persona")
-    panel.hlines(row, *mean_interval(values), color=BLUE)
+    panel.hlines(row, low, high, color=BLUE)
     panel.plot(values.mean(), row, "o", color=BLUE, label="mean and 95% interval")
+    return pd.DataFrame({name: values, "mean": values.mean(), "low95": low, "high95": high})
 
 
 def contrasts(sweep: Sweep, readings: list[Reading]) -> Captioned | None:
@@ -49,8 +55,12 @@ def contrasts(sweep: Sweep, readings: list[Reading]) -> Captioned | None:
 
     figure = Figure(figsize=(7.5, 0.6 * len(pairs) + 1.5))
     panel = figure.subplots()
-    for row, differences in enumerate(pairs.values()):
-        _plot_personas(panel, row, differences)
+    data = [
+        _plot_personas(panel, row, differences, "difference").assign(
+            persona=sweep.sets["held_out"], cell=sweep.cells[first].name, minus_cell=sweep.cells[second].name
+        )
+        for row, ((first, second), differences) in enumerate(pairs.items())
+    ]
     shade_band(panel, smallest, upright=False)
     panel.axvline(0, **FAINT)
     cell_rows(panel, [f"{rows(first)} − {rows(second)}" for first, second in pairs])
@@ -58,11 +68,12 @@ def contrasts(sweep: Sweep, readings: list[Reading]) -> Captioned | None:
     if readings[0].gates.saturated[np.ravel(list(pairs))].any():
         panel.set_title("Runs at the ceiling can hide a difference", color=RED, fontsize=8)
     add_legend(figure)
-    return figure, (
+    caption = (
         f"Equal-row contrasts, {where(sweep, sweep.deciding)}: cells with as many negative rows in all "
         "(personas × rows each). Positive means that spreading the rows over more personas leaks less. "
         "Intervals resample the published held-out personas, and ignore training noise."
     )
+    return Captioned(figure, caption, pd.concat(data))
 
 
 def _effect_point(panel: Axes, place: float, knob: KnobResult, colour: str, *, upright: bool) -> None:
@@ -80,18 +91,22 @@ def answers(sweep: Sweep, readings: list[Reading]) -> Captioned | None:
     with_effects = len(kinds) > 1 and bool(sweep.axes)
     figure = Figure(figsize=(11 if with_effects else 7.5, 0.38 * len(sweep.cells) + 1.6))
     cells, *effects = figure.subplots(1, 1 + with_effects, squeeze=False)[0]
+    data = []
     for index, reading in enumerate(kinds):
         kind, nudge = reading.view.answers, 0.22 * (index - (len(kinds) - 1) / 2)
         runs = sweep.scores[reading.view].run_means(LOGPROB, sweep.clean)
         y = np.repeat(np.arange(len(runs)) + nudge, runs.shape[1])
         cells.plot(runs.ravel(), y, "o", color=KIND_COLOURS[kind], markersize=4, label=kind)
+        data.append(by_run(sweep.cells, sweep.scores[reading.view].seeds, leakage=runs).assign(answers=kind))
         for panel in effects:
+            data.append(pd.DataFrame(map(effect_row, reading.knobs)).assign(answers=kind))
             for row, knob in enumerate(reading.knobs):
                 _effect_point(panel, row + nudge, knob, KIND_COLOURS[kind], upright=False)
     caption = f"Leakage on each kind of answer {when(sweep.deciding.at)}, one point per seed."
     if sweep.canned_means is not None:
         y = np.arange(len(sweep.cells))
-        cells.plot(sweep.canned_means, y, "s", color=GREEN, markersize=4, label="canned, earlier round")
+        cells.plot(sweep.canned_means, y, "s", color=GREEN, markersize=4, label=EARLIER)
+        data.append(by_run(sweep.cells, [""], leakage=sweep.canned_means).assign(answers=EARLIER))
         caption += " The earlier round has adapters of its own, and averages all but a cell's positives."
     cell_rows(cells, [cell_title(cell, ", ") for cell in sweep.cells])
     cells.set_xlabel("leakage (nats)")
@@ -103,7 +118,7 @@ def answers(sweep: Sweep, readings: list[Reading]) -> Captioned | None:
     for panel in figure.axes:
         panel.hlines(panel.get_yticks()[1:] - 0.5, 0, 1, transform=panel.get_yaxis_transform(), color="0.9")
     add_legend(figure)
-    return figure, caption
+    return Captioned(figure, caption, pd.concat(data))
 
 
 def controls(sweep: Sweep, readings: list[Reading]) -> Captioned | None:
@@ -120,17 +135,20 @@ def controls(sweep: Sweep, readings: list[Reading]) -> Captioned | None:
         rows[label] = control.source_delta, control.deltas
     figure = Figure(figsize=(7.5, 0.55 * len(rows) + 1.3))
     panel = figure.subplots()
-    for row, (source, deltas) in enumerate(rows.values()):
-        _plot_personas(panel, row, deltas)
+    data = []
+    for row, (label, (source, deltas)) in enumerate(rows.items()):
+        drawn = _plot_personas(panel, row, deltas, "delta")
+        data.append(drawn.assign(persona=sweep.clean, adapter=label, source_delta=source))
         panel.plot(source, row - 0.2, "D", color=ORANGE, markersize=5, label="source")
     panel.axvline(0, **FAINT)
     cell_rows(panel, list(rows))
     panel.set_xlabel("rise in the marker's log-prob (nats)")
     add_legend(figure)
-    return figure, (
+    caption = (
         f"The controls on {kind} answers at the end of training, with the anchor's design and one seed: "
         "the source, and the held-out personas with their mean. An untrained adapter must sit at 0."
     )
+    return Captioned(figure, caption, pd.concat(data))
 
 
 def checkpoints(sweep: Sweep, readings: list[Reading]) -> Captioned | None:
@@ -150,8 +168,10 @@ def checkpoints(sweep: Sweep, readings: list[Reading]) -> Captioned | None:
         panel.set_xticks(range(len(names)), names, rotation=90 * (len(names) > 4))
         panel.set(title=sweep.axes[index].name, xlabel="step", xlim=(-0.5, len(names) - 0.5))
     add_legend(figure)
-    return figure, (
+    caption = (
         f"Each knob's effect at each reading, on {sweep.deciding.answers} answers, with its 90% interval. "
         "The blue one decides the verdict, and a hollow one fails a gate. Matched strength is placed by its "
         "mean step."
     )
+    effects = [{"at": reading.view.at, **effect_row(knob)} for reading in times for knob in reading.knobs]
+    return Captioned(figure, caption, pd.DataFrame(effects))

@@ -3,16 +3,17 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from personarig.leakage.plots.panels import FAINT, Captioned, add_legend, cell_rows
+from personarig.leakage.plots.panels import FAINT, add_legend, cell_rows
 from personarig.leakage.prose.phrases import DISTANCE_TO, number, where
 from personarig.leakage.reads.cosines import cosine_checks, cosine_points
 from personarig.leakage.reads.readings import Reading
 from personarig.leakage.reads.sweep import Sweep
 from personarig.report.labels import Label, place_labels
-from personarig.report.style import BLUE, ORANGE, explain_empty
+from personarig.report.style import BLUE, ORANGE, Captioned, explain_empty
 
 SCATTERS = (("delta", "rho", "delta (nats)", BLUE), ("base", "rho_base", "base log-prob (nats)", ORANGE))
 
@@ -40,12 +41,21 @@ def distances(sweep: Sweep, readings: list[Reading]) -> Captioned | None:
     if any(panel.get_legend_handles_labels()[0] for panel in figure.axes):
         add_legend(figure)
     place_labels(figure, labels)
-    return figure, (
+    caption = (
         f"Does leakage follow a persona's cosine distance? Deltas are {where(sweep, sweep.deciding)}. Left "
         "and middle, one cell's untrained personas: if the middle panel mirrors the left, the correlation "
         "belongs to the base model and not to training. Right, Spearman's ρ for every cell that could be "
         "tested, with its 95% interval, and the ρ that the base model alone would give the delta."
     )
+    data = [
+        cosine_points(sweep, cell, prefix)
+        .rename(columns={"base": "base_logprob"})
+        .reset_index(names="persona")
+        .assign(cell=cell, distance_to=DISTANCE_TO[prefix], **check)
+        for prefix, checks in rows.items()
+        for cell, check in checks.items()
+    ]
+    return Captioned(figure, caption, pd.concat(data))
 
 
 def _plot_correlations(panel: Axes, checks: dict[str, dict[str, Any]]) -> None:

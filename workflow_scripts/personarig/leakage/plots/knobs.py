@@ -3,14 +3,16 @@
 import textwrap
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
 from personarig.leakage.plots.panels import (
     CEILING,
     COLOURS,
-    Captioned,
     add_legend,
+    by_run,
+    effect_row,
     level_texts,
     nothing_to_show,
     panel_stacks,
@@ -20,7 +22,7 @@ from personarig.leakage.prose.phrases import counted, interval, number, where
 from personarig.leakage.reads.design import ANCHOR, Axis
 from personarig.leakage.reads.readings import KnobResult, Reading
 from personarig.leakage.reads.sweep import LOGPROB, Sweep
-from personarig.report.style import BLUE, RED
+from personarig.report.style import BLUE, RED, Captioned
 from personarig.stats.knobs import code_levels
 
 TITLE = "Leakage against each knob"
@@ -47,7 +49,7 @@ def knobs(sweep: Sweep, readings: list[Reading]) -> Captioned:
     upper.set_ylim(min(leakage.min(), ceiling.min()) - smallest, max(leakage.max(), ceiling.max()) + smallest)
     lower.margins(y=0.15)
     add_legend(figure)
-    return figure, (
+    caption = (
         f"{TITLE}, {where(sweep, reading.view)}. Leakage is the rise in the marker's log-prob, averaged over "
         f"{counted(len(sweep.clean), 'persona')} that no cell trains on; it cannot pass the dashed ceiling. "
         + "Each line holds the other knobs fixed. "
@@ -56,6 +58,30 @@ def knobs(sweep: Sweep, readings: list[Reading]) -> Captioned:
         "it lacks that); changes in the band are too small to matter. Titles give the verdict and the "
         "fitted change from the first level to the last, with its 90% interval."
     )
+    data = [_knob_data(sweep, knob, leakage, ceiling) for knob in reading.knobs]
+    return Captioned(figure, caption, pd.concat(data))
+
+
+def _paired(sweep: Sweep, axis: Axis, cells: list[int], leakage: np.ndarray) -> np.ndarray:
+    """Each run of a line minus the line's run at the anchor's level, or else at its first."""
+    level = [cell for cell in cells if axis.knob not in sweep.cells[cell].changes]
+    return leakage[cells] - leakage[(level or cells)[0]]
+
+
+def _knob_data(sweep: Sweep, knob: KnobResult, leakage: np.ndarray, ceiling: np.ndarray) -> pd.DataFrame:
+    axis, seeds, tables = knob.axis, sweep.deciding_scores.seeds, []
+    for line in axis.by_line:
+        cells = [axis.cells[position] for position in line]
+        runs = by_run(
+            [sweep.cells[cell] for cell in cells],
+            seeds,
+            level=np.repeat([axis.labels[position] for position in line], len(seeds)),
+            leakage=leakage[cells],
+            paired_difference=_paired(sweep, axis, cells, leakage),
+            ceiling=np.repeat(ceiling[cells], len(seeds)),
+        )
+        tables.append(runs.assign(**effect_row(knob)))
+    return pd.concat(tables)
 
 
 def _title(knob: KnobResult) -> str:
@@ -83,11 +109,10 @@ def _plot_lines(
     handles = []
     for colour, line in zip(COLOURS if named else [BLUE] * len(lines), lines, strict=False):
         x, cells = positions[line], [axis.cells[position] for position in line]
-        level = [cell for cell in cells if axis.knob not in sweep.cells[cell].changes]
-        for panel, runs in ((upper, leakage), (lower, leakage - leakage[(level or cells)[0]])):
-            _plot_runs(panel, x, runs[cells], colour, labelled=colour == BLUE)
+        for panel, runs in ((upper, leakage[cells]), (lower, _paired(sweep, axis, cells, leakage))):
+            _plot_runs(panel, x, runs, colour, labelled=colour == BLUE)
             if sweep.anchor in cells:
-                spot = x[cells.index(sweep.anchor)], runs[sweep.anchor].mean()
+                spot = x[cells.index(sweep.anchor)], runs[cells.index(sweep.anchor)].mean()
                 panel.plot(*spot, "D", color="black", fillstyle="none", markersize=11, label=ANCHOR)
         upper.plot(x, ceiling[cells], **CEILING)
         handles.append(Line2D([], [], color=colour, label=_line_name(sweep, axis, cells[0])))

@@ -1,15 +1,18 @@
 """The parts that the leakage study's figures share."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
+import numpy as np
+import pandas as pd
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from personarig.leakage.reads.design import ANCHOR, Cell, level_label
-from personarig.report.style import BLUE, GREEN, GREY, ORANGE, PURPLE, RED, SKY, explain_empty
+from personarig.leakage.reads.readings import KnobResult
+from personarig.report.style import BLUE, GREEN, GREY, ORANGE, PURPLE, RED, SKY, Captioned, explain_empty
 
 MOST_COLUMNS = 4
 COLOURS = (BLUE, ORANGE, GREEN, PURPLE, SKY, RED)
@@ -21,13 +24,22 @@ CEILING: dict[str, Any] = {
 }
 FAINT: dict[str, Any] = {"color": GREY, "linewidth": 0.5, "zorder": 1}
 
-Captioned = tuple[Figure, str]
-
 
 def nothing_to_show(title: str, reason: str) -> Captioned:
     figure = Figure(figsize=(5, 1.6))
     explain_empty(figure.subplots(), reason)
-    return figure, f"{title}. Nothing to show: {reason}"
+    return Captioned(figure, f"{title}. Nothing to show: {reason}", None)
+
+
+def by_run(cells: Sequence[Cell], seeds: Sequence[str], **columns: np.ndarray) -> pd.DataFrame:
+    """A row for each run, from arrays (n_cells, n_seeds)."""
+    runs = pd.MultiIndex.from_product([[cell.name for cell in cells], seeds], names=["cell", "seed"])
+    return pd.DataFrame({name: values.ravel() for name, values in columns.items()}, runs).reset_index()
+
+
+def effect_row(knob: KnobResult) -> dict[str, Any]:
+    ends = {"low90": knob.test.low90, "high90": knob.test.high90}
+    return {"knob": knob.axis.name, "effect": knob.test.effect, **ends, "verdict": knob.verdict}
 
 
 def panel_stacks(count: int, height: float, labels: list[str]) -> tuple[Figure, list[list[Axes]]]:

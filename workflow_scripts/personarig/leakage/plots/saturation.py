@@ -3,17 +3,18 @@
 import textwrap
 
 import numpy as np
+import pandas as pd
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 
-from personarig.leakage.plots.panels import Captioned, cell_title
+from personarig.leakage.plots.panels import cell_title
 from personarig.leakage.prose.phrases import number, where
 from personarig.leakage.reads.design import Cell
 from personarig.leakage.reads.readings import Reading
 from personarig.leakage.reads.sweep import Sweep
-from personarig.report.style import RED
+from personarig.report.style import RED, Captioned
 
 
 def saturation(sweep: Sweep, readings: list[Reading]) -> Captioned:
@@ -39,13 +40,25 @@ def saturation(sweep: Sweep, readings: list[Reading]) -> Captioned:
     _label_heat_map(panel, titles, names, len(others), reading.gates.saturated)
     bar = figure.colorbar(tiles, extend="max", fraction=0.2 / figure.get_figwidth(), aspect=25, pad=0.02)
     bar.set_label(f"log-prob (nats); orange: above {number(limit)}")
-    return figure, (
+    caption = (
         f"The marker's log-prob after training, {where(sweep, reading.view)}, averaged over seeds and "
         "questions. Orange tiles are at the ceiling; pos and neg mark the personas that a cell trains with "
         "and without the marker. No cell trains on the personas below the line. A run is saturated when "
         f"their mean log-prob is above {number(limit)} and the marker is their top token in at least "
         f"{sweep.criteria.saturation_top_rate:.0%} of slots."
     )
+    rows = [
+        {
+            "cell": cell.name,
+            "persona": persona,
+            "role": "held_out" if persona in sweep.clean else _training_role(cell, persona).strip(),
+            "trained_logprob": logprob[row, column],
+            "saturated_runs": reading.gates.saturated[column].sum(),
+        }
+        for column, cell in enumerate(sweep.cells)
+        for row, persona in enumerate(personas)
+    ]
+    return Captioned(figure, caption, pd.DataFrame(rows))
 
 
 def _narrow_title(cell: Cell) -> str:

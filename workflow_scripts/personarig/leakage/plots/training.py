@@ -13,7 +13,6 @@ from personarig.leakage.plots.panels import (
     COLOURS,
     FAINT,
     MOST_COLUMNS,
-    Captioned,
     add_legend,
     cell_title,
     nothing_to_show,
@@ -23,9 +22,13 @@ from personarig.leakage.prose.phrases import listed, when
 from personarig.leakage.reads.criteria import Criteria
 from personarig.leakage.reads.readings import Reading, across_time, in_training_order
 from personarig.leakage.reads.sweep import LOGPROB, Sweep
-from personarig.report.style import BLUE, GREEN, GREY, ORANGE, PURPLE
+from personarig.report.style import BLUE, GREEN, GREY, ORANGE, PURPLE, Captioned
 
-ROLES = {"source": ("source", ORANGE), "negative": ("negatives", GREEN), "held_out": ("held-out", BLUE)}
+ROLES = {  # thin green and blue lines are hard to tell apart by colour alone
+    "source": ("source", ORANGE, ".-"),
+    "negative": ("negatives", GREEN, ".--"),
+    "held_out": ("held-out", BLUE, ".-"),
+}
 MARKERS = "os^vDPX"
 SAME_POINT = 0.1  # nats; closer than this, symbols hide each other
 
@@ -45,13 +48,14 @@ def trajectories(sweep: Sweep, readings: list[Reading]) -> Captioned:
     target = (
         "" if criteria.target is None else f" Matched strength is read at the target, {criteria.target:g}."
     )
-    return figure, (
+    caption = (
         f"{title}, on frozen answers: one line per seed, averaged over the probed personas of each role. "
         "Step 0 is the base model. The source must rise past the implant bar, "
         f"{criteria.implant_bar:g} nats above its start.{target} "
         "The margin is the marker's logit minus the end-of-turn token's: it keeps moving "
         "after log-prob reaches the ceiling, and above 0 the model prefers the marker to stopping."
     )
+    return Captioned(figure, caption, means.reset_index())
 
 
 def _strength_marks(criteria: Criteria) -> list[tuple[float, dict[str, Any]]]:
@@ -64,10 +68,10 @@ def _strength_marks(criteria: Criteria) -> list[tuple[float, dict[str, Any]]]:
 
 
 def _plot_trajectory(upper: Axes, lower: Axes, rows: pd.DataFrame, criteria: Criteria) -> None:
-    for role, (label, colour) in ROLES.items():
+    for role, (label, colour, line) in ROLES.items():
         for _, run in rows[rows["role"] == role].groupby("seed"):
             for panel, column in ((upper, "logprob"), (lower, "margin")):
-                panel.plot(run["step"], run[column], ".-", color=colour, lw=1.1, markersize=3, label=label)
+                panel.plot(run["step"], run[column], line, color=colour, lw=1.1, markersize=3, label=label)
     upper.axhline(0, zorder=1, **CEILING)
     if len(start := rows.loc[(rows["role"] == "source") & (rows["step"] == 0), "logprob"]):
         for gain, style in _strength_marks(criteria):
@@ -126,8 +130,10 @@ def strength(sweep: Sweep, readings: list[Reading]) -> Captioned:
     if len(ends) > 1 and np.ptp(ends, axis=0).max() < SAME_POINT:
         panel.set_title(f"All {len(ends)} cells end within {SAME_POINT} nats of one point")
     figure.legend(loc="outside right upper", fontsize=8)
-    return figure, (
+    caption = (
         f"Leakage against implant strength, one curve per cell, averaged over seeds, for {basis}. A symbol "
         "marks each curve's last point. Cells on one curve differ only in how far training got; a lower "
         "curve leaks less at the same strength."
     )
+    points = [(cell, *point) for cell, curve in curves.items() for point in curve.T]
+    return Captioned(figure, caption, pd.DataFrame(points, columns=["cell", "implant_strength", "leakage"]))

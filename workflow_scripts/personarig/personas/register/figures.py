@@ -14,7 +14,7 @@ from matplotlib.patches import Rectangle
 from matplotlib.patheffects import withStroke
 from matplotlib.ticker import MaxNLocator
 
-from personarig.report.style import BLUE, GREY, ORANGE, explain_empty, save_figures
+from personarig.report.style import BLUE, GREY, ORANGE, Captioned, explain_empty, save_figures
 
 if TYPE_CHECKING:
     from personarig.settings import Settings
@@ -40,17 +40,20 @@ CAPTIONS = {
 
 def register_figures(settings: Settings, job: Job) -> None:
     folder = job.inputs["verdicts"]
-    means = pd.read_parquet(folder / "means.parquet")
+    means, effects = (pd.read_parquet(folder / f"{name}.parquet") for name in ("means", "effects"))
+    effects = effects[effects["effect"].isin(EFFECTS) & effects["domain"].isna()].drop(columns="domain")
+    data = {"preference": means, "effects": effects}
     reach = means["preference"].abs().max() or 1.0
     scale = ScalarMappable(Normalize(-reach, reach), "RdBu_r")
     figures = {
         "preference": _heat_maps(means, "preference", scale, "+.3f", "preference, nats per token"),
-        "effects": _effects(pd.read_parquet(folder / "effects.parquet")),
+        "effects": _effects(effects),
     }
     if (rates := folder / "rates.parquet").exists():
         scale = ScalarMappable(Normalize(0, 1), "Reds")
-        figures["rates"] = _heat_maps(pd.read_parquet(rates), "rate", scale, ".0%", "share in the register")
-    save_figures({name: (figure, CAPTIONS[name]) for name, figure in figures.items()}, job.out)
+        data["rates"] = pd.read_parquet(rates)
+        figures["rates"] = _heat_maps(data["rates"], "rate", scale, ".0%", "share in the register")
+    save_figures({name: Captioned(figures[name], CAPTIONS[name], data[name]) for name in figures}, job.out)
 
 
 def _heat_maps(table: pd.DataFrame, column: str, scale: ScalarMappable, style: str, unit: str) -> Figure:
@@ -96,7 +99,7 @@ def _effects(effects: pd.DataFrame) -> Figure:
     figure = Figure(figsize=(8, 2.5))
     for axes, (effect, title) in zip(figure.subplots(1, 2, sharex=True), EFFECTS.items(), strict=True):
         axes.set_title(title)
-        rows = effects[(effects["effect"] == effect) & effects["domain"].isna()]
+        rows = effects[effects["effect"] == effect]
         if rows.empty:
             explain_empty(axes, "no domain has the personas and pairs that it needs.")
             continue

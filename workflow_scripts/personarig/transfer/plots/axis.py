@@ -1,16 +1,16 @@
 """Figures that ask what the axis is worth: against tier, item by item, and against a shuffled one."""
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 
 from personarig.report.labels import Label
-from personarig.report.style import GREY, RED
+from personarig.report.style import GREY, RED, Captioned
 from personarig.transfer.plots.panels import (
     NO_AXIS,
     NO_CHARACTERS,
     RECOVERY,
     TIER_COLOURS,
-    Captioned,
     Study,
     empty,
     empty_figure,
@@ -40,14 +40,17 @@ def tiers(study: Study) -> Captioned:
     )
     if known(statistics, "within_tier.p"):
         caption += f" For the axis within tiers, p = {format_p(statistics['within_tier.p'])}."
+    data = study.data("recovery")
     if items:
+        scores = study.tables.item_scores.stack().dropna().rename("item_score").reset_index(0)
+        data = data.join(scores)
         _item_scores(axes["items"], study)
         caption += " Below, a dot is one item's score, a box the middle half and a black line the median."
     else:
         reason = "these tables hold no item scores." if judged else "a supplied axis has no items."
         empty(axes["items"], "Item scores", reason)
     finish_scatter(figure, study, labels)
-    return figure, caption
+    return Captioned(figure, caption, data)
 
 
 def _by_tier(axes: Axes, study: Study, column: str, title: str, unit: str, reason: str) -> list[Label]:
@@ -90,7 +93,7 @@ def shuffled_axis(study: Study) -> Captioned:
     statistics, title = study.statistics, "What an axis that knows nothing of the characters gives"
     if (shuffles := shuffle_axis(study.tables)) is None:
         reason = "a correlation takes two eligible characters who differ in axis score and recovery."
-        return empty_figure(study, title, reason), f"{title}."
+        return Captioned(empty_figure(study, title, reason), f"{title}.", None)
     figure = new_figure(study, 10, 4.2)
     left, right = figure.subplots(1, 2)
     low, high, significant, established = (
@@ -98,7 +101,7 @@ def shuffled_axis(study: Study) -> Captioned:
         for field in ("rho_low", "rho_high", "share_significant", "share_established")
     )
     left.axvspan(low, high, color=GREY, alpha=0.12, linewidth=0, label="Central 95%")
-    _histogram(left, shuffles.rhos, np.linspace(-1, 1, 42), statistics["headline.rho"])
+    data = [_histogram(left, "rho", shuffles.rhos, np.linspace(-1, 1, 42), statistics["headline.rho"])]
     left.set(
         title=(
             f"Real axis: {describe_test(statistics, 'headline')}\n"
@@ -113,7 +116,8 @@ def shuffled_axis(study: Study) -> Captioned:
         how = "the characters' scores"
     else:
         spread, noise = statistics["gate.axis_range"], statistics["shuffled_axis.range_q95"]
-        _histogram(right, shuffles.ranges, np.linspace(0, 1.05 * max(spread, *shuffles.ranges), 80), spread)
+        bins = np.linspace(0, 1.05 * max(spread, *shuffles.ranges), 80)
+        data.append(_histogram(right, "axis_range", shuffles.ranges, bins, spread))
         right.axvline(noise, color="black", linestyle="--", linewidth=1, label="95th percentile")
         right.set(
             title=f"{title}\nReal range {spread:.1f}; 95th percentile of shuffles {noise:.1f}",
@@ -121,14 +125,20 @@ def shuffled_axis(study: Study) -> Captioned:
         )
         legend_below(right, 3)
         how = "each conversation's item scores among the characters"
-    return figure, (
+    caption = (
         f"A control: {len(shuffles.rhos):,} axes made by shuffling {how}. A shuffle counts as established if "
         "it is significant on a large enough panel and passes the tier and range gates."
     )
+    return Captioned(figure, caption, pd.concat(data))
 
 
-def _histogram(axes: Axes, values: np.ndarray, bins: np.ndarray, real: float) -> None:
-    axes.stairs(np.histogram(values[~np.isnan(values)], bins)[0], bins, fill=True, label="Shuffled axes")
+def _histogram(axes: Axes, name: str, values: np.ndarray, bins: np.ndarray, real: float) -> pd.DataFrame:
+    """Returns the bins that it drew."""
+    counts = np.histogram(values[~np.isnan(values)], bins)[0]
+    axes.stairs(counts, bins, fill=True, label="Shuffled axes")
     if not np.isnan(real):
         axes.axvline(real, color=RED, label="Real axis")
     axes.set_ylabel("Shuffles")
+    return pd.DataFrame(
+        {"statistic": name, "from": bins[:-1], "to": bins[1:], "shuffles": counts, "real": real}
+    )

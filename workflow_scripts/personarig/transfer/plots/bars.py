@@ -3,10 +3,9 @@
 import pandas as pd
 from matplotlib.axes import Axes
 
-from personarig.report.style import BLUE, GREY, ORANGE, PURPLE, RED
+from personarig.report.style import BLUE, GREY, ORANGE, PURPLE, RED, Captioned
 from personarig.transfer.plots.panels import (
     NO_CHARACTERS,
-    Captioned,
     Study,
     compress_negatives,
     empty,
@@ -31,7 +30,7 @@ def ceilings(study: Study) -> Captioned:
         "character eligible."
     )
     if characters.empty:
-        return empty_figure(study, title, NO_CHARACTERS), caption
+        return Captioned(empty_figure(study, title, NO_CHARACTERS), caption, None)
     figure = new_figure(study, 7.5, max(3.2, 1.6 + 0.33 * len(characters)))
     axes, bars = figure.subplots(), {"ceiling_r2": "Ceiling", "identity_bias_r2": "Identity plus bias"}
     paired_bars(axes, characters, bars)
@@ -41,7 +40,7 @@ def ceilings(study: Study) -> Captioned:
     linear = max(floor, characters["ceiling_r2"].abs().max(), 0.01)
     compress_negatives(axes, "x", characters[list(bars)], linear)
     figure.legend(loc="outside lower center", ncols=3)
-    return figure, caption
+    return Captioned(figure, caption, study.data(*bars, "eligible"))
 
 
 def counts(study: Study) -> Captioned:
@@ -64,11 +63,17 @@ def counts(study: Study) -> Captioned:
             axes.set(ylabel="", yticklabels=[])
         named = True
         axes.set(title=title, xlabel=f"Count ({' / '.join(table)})")
-    return figure, (
+    caption = (
         "What was kept and what was dropped, for each character in axis order, with anchors in bold. Those "
         "with no axis score, such as the Assistant and excluded characters, are at the bottom. A character "
         "that loses more than the others is measured on a more selected sample."
     )
+    data = [
+        (rows["name"][key], title, outcome, count)
+        for title, table in panels.items()
+        for (key, outcome), count in table.stack().dropna().items()
+    ]
+    return Captioned(figure, caption, pd.DataFrame(data, columns=["name", "panel", "outcome", "count"]))
 
 
 def _everyone(study: Study) -> pd.DataFrame:

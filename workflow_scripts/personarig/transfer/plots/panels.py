@@ -23,8 +23,6 @@ NO_CHARACTERS = "no character was fitted."
 NO_AXIS = "no character here has an axis score."
 NO_VALUES = "these tables hold no values for this."
 
-Captioned = tuple[Figure, str]
-
 
 @dataclass(frozen=True)
 class Study:
@@ -54,6 +52,11 @@ class Study:
     def by_axis(self) -> pd.DataFrame:
         """The characters from the lowest axis score up."""
         return self.characters.sort_values("axis_score", na_position="first", kind="stable")
+
+    def data(self, *columns: str, **more: pd.Series | None) -> pd.DataFrame:
+        """A row for each character: who it is, and these columns."""
+        named = ["name", "tier", "anchor", "axis_score", *columns]
+        return self.characters[named].assign(**more)
 
 
 def new_figure(study: Study, width: float, height: float) -> Figure:

@@ -7,11 +7,11 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from personarig.report.labels import Label
+from personarig.report.style import Captioned
 from personarig.stats.ranks import rank_residuals
 from personarig.transfer.plots.panels import (
     RECOVERY,
     TIER_COLOURS,
-    Captioned,
     Study,
     against_axis,
     empty,
@@ -57,7 +57,9 @@ def recovery(study: Study) -> Captioned:
     finish_scatter(figure, study, labels)
     if len(names := characters["name"][~characters["eligible"]]):
         caption += f" Not eligible, and so not shown: {', '.join(names)}."
-    return figure, caption
+    return Captioned(
+        figure, caption, study.data("eligible", "recovery", low95=bars["low"], high95=bars["high"])
+    )
 
 
 def _intervals(study: Study) -> pd.DataFrame:
@@ -84,11 +86,13 @@ def recounts(study: Study) -> Captioned:
         reason = study.no_recovery if unit == share else study.no_values
         labels += tested_against_axis(axes, study, read, characters[column], title, unit, reason)
     finish_scatter(figure, study, labels)
-    return figure, (
+    caption = (
         "The headline's test with other outcomes. An ordering that also shows in a baseline, or in how close "
         "a character's mean vector is to the Assistant's, may have a simpler cause than a shared map. Panels "
         "that divide by a ceiling show eligible characters only."
     )
+    data = study.data(*(column for _, column, *_ in panels), inserted_recovery=study.tables.inserted)
+    return Captioned(figure, caption, data)
 
 
 def retrieval(study: Study) -> Captioned:
@@ -100,11 +104,14 @@ def retrieval(study: Study) -> Captioned:
         labels += tested_against_axis(left, study, f"retrieval_{metric}", ratio, title, unit, study.no_values)
         _accuracies(right, study, metric)
     finish_scatter(figure, study, labels)
-    return figure, (
+    caption = (
         "A prediction is a hit if the nearest true answer vector is its own. Left: hits of the Assistant's "
         "map over those of the character's own map, where that has any. Right: the share of "
         "hits under the Assistant's map and under identity plus bias, in axis order, with anchors in bold."
     )
+    shown = ("transfer_{}_recovery", "transfer_{}_accuracy", "identity_{}_accuracy")
+    columns = [column.format(metric) for metric in METRICS for column in shown]
+    return Captioned(figure, caption, study.data(*columns, "retrieval_pool"))
 
 
 def _accuracies(axes: Axes, study: Study, metric: str) -> None:
@@ -142,11 +149,18 @@ def confounds(study: Study) -> Captioned:
     labels += against_axis(third, study, rate, title, unit, result, study.no_values)
     labels += inserted_panel(fourth, study)
     finish_scatter(figure, study, labels)
-    return figure, (
+    caption = (
         "Could something else make the ordering? Top: reply length against recovery, and the headline once "
         "length is regressed out of both ranks. Bottom: the share of stories with an intruding script, and "
         "recovery when every character speaks the same replies."
     )
+    data = study.data(
+        *("recovery", "mean_reply_chars", "intrusion_rate"),
+        axis_rank_residual=residuals[0],
+        recovery_rank_residual=residuals[1],
+        inserted_recovery=study.tables.inserted,
+    )
+    return Captioned(figure, caption, data)
 
 
 def _tested(axes: Axes, study: Study, read: str, columns: list[pd.Series], title: str) -> list[Label]:

@@ -10,10 +10,9 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.colors import ListedColormap, Normalize
 from matplotlib.figure import Figure
 
-from personarig.report.style import BLUE, GREY, RED
+from personarig.report.style import BLUE, GREY, RED, Captioned
 from personarig.transfer.plots.panels import (
     RECOVERY,
-    Captioned,
     Study,
     compress_negatives,
     empty,
@@ -24,6 +23,7 @@ from personarig.transfer.prose.phrases import format_p, spaced
 from personarig.transfer.prose.summary import describe_block
 from personarig.transfer.rungs import RUNGS
 
+TEST = ("n", "rho", "p", "null_q95")
 AXIS_COLOURS = ListedColormap(colormaps["viridis"](np.linspace(0, 0.88, 128)))  # its yellow end is too faint
 
 
@@ -32,22 +32,24 @@ def rungs(study: Study) -> Captioned:
     ticks = [f"{RUNGS.index(rung) + 1}\n" + rung.replace("_", "\n") for rung in recoveries]
     reason = _reason(study, recoveries, "other rungs")
     figure = _profile(study, recoveries, "rung", ticks, "Rung", reason, marked=study.tables.rules.rung)
-    return figure, (
+    caption = (
         "The Assistant's map under nine ways of adapting it to a character, from none to remapping both its "
         "input and its output. Top: the headline's test at each rung. Bottom: each eligible character's "
         f"recovery; anchors are bold. The verdict uses {spaced(study.tables.rules.rung)}, which is shaded."
     )
+    return Captioned(figure, caption, _data(study, recoveries, "rung"))
 
 
 def across_k(study: Study) -> Captioned:
     recoveries = study.tables.by_k
     reason = _reason(study, recoveries, "other values of k")
     figure = _profile(study, recoveries, "k", list(recoveries), "Principal components kept (k)", reason)
-    return figure, (
+    caption = (
         "Bias-refit recovery with the number of principal components fixed at k; the cap is the most that a "
         "character's fit may keep. Top: the headline's test at each k. Bottom: each character's recovery, "
         "wherever its ceiling at that k makes it eligible; anchors are bold."
     )
+    return Captioned(figure, caption, _data(study, recoveries, "k"))
 
 
 def layers(study: Study) -> Captioned:
@@ -61,7 +63,17 @@ def layers(study: Study) -> Captioned:
         "corrected for their number. Bottom: each character's recovery, wherever its ceiling at that block "
         "makes it eligible; anchors are bold."
     )
-    return figure, " ".join([caption, *describe_block(rules)])
+    return Captioned(figure, " ".join([caption, *describe_block(rules)]), _data(study, recoveries, "block"))
+
+
+def _data(study: Study, recoveries: pd.DataFrame, read: str) -> pd.DataFrame | None:
+    steps = [
+        study.data(recovery=recoveries[step])
+        .dropna(subset="recovery")
+        .assign(**{read: step}, **{field: study.statistics[f"{read}_{step}.{field}"] for field in TEST})
+        for step in recoveries
+    ]
+    return pd.concat(steps) if steps else None
 
 
 def _reason(study: Study, recoveries: pd.DataFrame, steps: str) -> str:
@@ -97,10 +109,7 @@ def _profile(
 
 
 def _tests_by_step(axes: Axes, study: Study, reads: Sequence[str]) -> None:
-    n, rho, p, null = (
-        np.array([study.statistics[f"{read}.{field}"] for read in reads])
-        for field in ("n", "rho", "p", "null_q95")
-    )
+    n, rho, p, null = (np.array([study.statistics[f"{read}.{field}"] for read in reads]) for field in TEST)
     title = "Rank correlation of recovery with the axis"
     if np.isnan(rho).all():
         empty(
