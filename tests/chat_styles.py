@@ -38,8 +38,8 @@ ZEPHYR = (
 )
 QWEN_3 = (
     "{% set empty = '<think>\n\n</think>\n\n' %}{% for m in messages %}<|im_start|>{{ m.role }}\n"
-    "{{ empty if m.role == 'assistant' }}{{ m.content }}<|im_end|>\n{% endfor %}{% if add_generation_prompt %}"
-    "<|im_start|>assistant\n{{ empty if enable_thinking is false }}{% endif %}"
+    "{{ empty if m.role == 'assistant' }}{{ m.content }}<|im_end|>\n{% endfor %}"
+    "{% if add_generation_prompt %}<|im_start|>assistant\n{{ empty if enable_thinking is false }}{% endif %}"
 )
 GEMMA_TOKENS = {
     "special": ["<bos>", "<eos>", "<start_of_turn>", "<end_of_turn>"],

@@ -1,5 +1,6 @@
 """The two back ends behind one interface. vLLM is a fake here, and real in test_real_vllm.py."""
 
+import contextlib
 import json
 import os
 import shutil
@@ -16,7 +17,7 @@ import generating_stages
 import tiny_models
 from personarig.engine import vllm_backend
 from personarig.engine.generate import generate
-from personarig.engine.model import Model, load_model
+from personarig.engine.model import Model
 from personarig.engine.sampling import Completion, Sampling
 from personarig.errors import UserError
 from projects import ROOT
@@ -171,27 +172,31 @@ def test_a_model_that_thinks_unasked_is_refused(model, monkeypatch):
         answers("<think>\nOkay", "\n<think>", "Yes.")
 
 
-@both
-@pytest.mark.parametrize("model_type", ["llama", "homemade"])
-def test_a_models_own_code_is_never_run(tmp_path, engine, model_type, monkeypatch):
-    monkeypatch.setattr("builtins.input", lambda *_: "y")  # transformers would ask, if it were left to
-    folder, trace = tiny_models.save(tmp_path / "model"), tmp_path / "ran"
-    (folder / "custom_generate").mkdir()
+def with_own_code(folder, model_type="llama", **tokenizer):
+    """A model whose code, if it is run, leaves the file `ran` in its folder."""
+    (tiny_models.save(folder) / "custom_generate").mkdir()
     for name in ("own.py", "custom_generate/generate.py"):
-        (folder / name).write_text(f"open({str(trace)!r}, 'w').close()")
+        (folder / name).write_text(f"open({str(folder / 'ran')!r}, 'w').close()")
     own = {"AutoConfig": "own.Config", "AutoModelForCausalLM": "own.Network"}
     edit_json(folder / "config.json", model_type=model_type, auto_map=own)
-    edit_json(folder / "tokenizer_config.json", auto_map={"AutoTokenizer": ["own.Slow", "own.Fast"]})
-    if model_type == "llama":
-        assert generate(folder, engine, ROWS[:1], Sampling(1))
-    else:
-        for attempt in (
-            lambda: generate(folder, engine, ROWS[:1], Sampling(1)),
-            lambda: load_model(folder, "float32"),
-        ):
-            with pytest.raises(UserError, match="has the architecture 'homemade'"):
-                attempt()
-    assert not trace.exists()
+    edit_json(folder / "tokenizer_config.json", auto_map={"AutoTokenizer": ["own.Own", None]}, **tokenizer)
+    return folder
+
+
+@both
+@pytest.mark.parametrize(
+    ("edits", "refusal"),
+    [
+        ({}, None),
+        ({"model_type": "homemade"}, "has the architecture 'homemade'"),
+        ({"tokenizer_class": "Own"}, "needs code of its own"),
+    ],
+)
+def test_a_models_own_code_is_never_run(tmp_path, engine, edits, refusal, monkeypatch):
+    monkeypatch.setattr("builtins.input", lambda *_: "y")  # transformers would ask, if it were left to
+    with pytest.raises(UserError, match=refusal) if refusal else contextlib.nullcontext():
+        generate(with_own_code(tmp_path, **edits), engine, ROWS[:1], Sampling(1))
+    assert not (tmp_path / "ran").exists()
 
 
 WITHOUT_PEFT = """

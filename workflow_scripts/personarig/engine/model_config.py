@@ -22,7 +22,7 @@ def load_config(source: Path | str) -> Any:
 def shipped_end_ids(source: Path | str) -> list[int | None]:
     name, revision = hub_name(source)
     try:
-        ids = GenerationConfig.from_pretrained(name or source, revision=revision).eos_token_id
+        ids = GenerationConfig.from_pretrained(name or source, revision=revision or "main").eos_token_id
     except OSError:  # the model has no generation_config.json
         ids = load_config(source).eos_token_id
     return ids if isinstance(ids, list) else [ids]

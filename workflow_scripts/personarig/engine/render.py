@@ -156,4 +156,11 @@ class Renderer:
 
 @functools.cache
 def load_renderer(source: Path | str) -> Renderer:
-    return Renderer(AutoTokenizer.from_pretrained(**pretrained_arguments(source)))
+    try:
+        return Renderer(AutoTokenizer.from_pretrained(**pretrained_arguments(source)))
+    except ValueError as error:
+        if "trust_remote_code" not in str(error):
+            raise
+        raise UserError(
+            f"The tokenizer of {source} needs code of its own, which personarig never runs."
+        ) from error
