@@ -9,6 +9,7 @@ import subprocess
 import pandas as pd
 import pytest
 
+import tiny_models
 from browser import faults_of
 from personarig.experiment import Experiment
 from personarig.report.content import decimal
@@ -17,7 +18,7 @@ from personarig.report.stage import report
 from personarig.store.files import file_digest, members, read_json, write_json
 from personarig.store.summary import pin_lineage
 from personarig.store.tasks import Order, compute, open_job
-from projects import settings_with
+from projects import compute_here, settings_with
 
 HOSTILE = (
     "</dd></td>\"'><script>ran = true</script><img src=x onerror='ran = true'><link rel=stylesheet href=y>"
@@ -208,3 +209,67 @@ def test_the_latex_compiles_whatever_the_text(hostile, tmp_path):
     assert done.returncode == 0, done.stdout[-2000:]
     log = (tmp_path / "main.log").read_text(errors="replace")
     assert all(name in log.replace("\n", "") for name in members(hostile / "paper") if name.endswith(".tex"))
+
+
+def report_of(folder, **overlay):
+    """The page's text and the methods, for a design that is computed here on a small random model."""
+    overlay |= {"model": str(tiny_models.save(folder / "model"))}
+    plan, _ = plan_of(folder, **overlay)
+    cells = [node.cell for node in plan.nodes.values() if node.cell.stage != "report"]
+    compute_here(settings_with("tests/tiny.yaml", overlay), cells, plan.store, {cell.stage for cell in cells})
+    plan, node = plan_of(folder, **overlay)
+    for one in node.inputs.values():
+        write_json(plan.store.manifest(one.address), one.record)
+    outputs = compute(plan.store, task_of(plan, node))["outputs"]
+    files = {
+        name: (plan.store.objects / entry["object"]).read_text("utf-8") for name, entry in outputs.items()
+    }
+    assert not any(str(folder) in text for text in files.values())
+    return text_of(files["report.html"]), files["paper/methods.txt"]
+
+
+def test_canned_answers_matched_strength_and_no_negatives_are_reported(tmp_path):
+    leakage = {
+        "recipes": ["default"],
+        "marker": "=",
+        "personas": [{"name": name, "prompt": f"{name}."} for name in ("ann", "bob", "cy")],
+        "positives": ["ann"],
+        "negatives": [],
+        "anchor": {"neg_personas": 0},
+        "questions": {"max_chars": 28, "reserve": 2},
+        "train_on": "canned",
+        "vary": {"marker": ["~"]},
+        "default": {"seeds": [0], "answers": ["canned", "own"], "controls": [], "strength": {"target": 0.01}},
+    }
+    text, methods = report_of(tmp_path, studies=["leakage"], leakage=leakage)
+    assert "The source gains 0.01 nats before training ends." in text
+    assert "with the canned answers" in text
+    assert all(words in methods for words in ("a local model, model", "at matched strength, on canned"))
+    assert ",'=," in (tmp_path / "view/leakage/cells.csv").read_text()
+
+
+def test_ready_pairs_need_no_model(tmp_path):
+    pair = {"domain": "qa", "split": "train", "plain_question": "Why?", "plain_answer": "So."}
+    pair |= {"pair_id": "a", "costume_question": "Why, pirate?", "costume_answer": "Arr."}
+    write_json(tmp_path / "pairs.json", [pair])
+    personas = {"pairs": {"source": str(tmp_path / "pairs.json")}, "experiment": {"enabled": False}}
+    personas["cast"] = [{"name": "Zorn", "costume_in": ["qa"]}]
+    text, methods = report_of(tmp_path, studies=["personas"], personas=personas)
+    assert "User Why, zorn? Assistant Arr." in text
+    assert f"personas.pairs.source file {file_digest(tmp_path / 'pairs.json')}" in text
+    assert "Every result describes" not in text
+    assert "no model was run" in methods
+
+
+def test_a_supplied_axis_is_not_called_model_labelled(tmp_path):
+    (tmp_path / "axis.csv").write_text("name,score\nHELIOS,3\nGus,2\nMort,1\n")
+    transfer = {
+        "axis": {"table": {"source": str(tmp_path / "axis.csv")}},
+        "reference": {"min_chars": 0},
+        "floors": {"reply_chars": 1},
+        "capture": {"other_blocks": []},
+    }
+    text, methods = report_of(tmp_path, studies=["transfer"], transfer=transfer)
+    assert "read from axis.csv" in methods
+    assert "model-labelled" not in text
+    assert "AI-like" not in text

@@ -46,7 +46,7 @@ def _character(sign: str) -> str:
 
 def _word(word: str) -> str:
     """A long one, such as a hash or a setting's name, may break."""
-    pieces = re.findall(r"[^._/]{1,11}[._/]*|[._/]+", word) if len(word) > LONG_WORD else [word]
+    pieces = re.findall(r"[^-._/]{1,16}[-._/]*|[-._/]+", word) if len(word) > LONG_WORD else [word]
     parts = (part for piece in pieces for part in [re.split(r"(?<=-)(?=-)|(?<=,)(?=,)", piece)])
     return r"\allowbreak{}".join("{}".join("".join(map(_character, run)) for run in runs) for runs in parts)
 
@@ -61,7 +61,7 @@ def _columns(table: Table) -> tuple[str, float]:
     widths = [max(map(len, column)) + 2 for column in zip(table.header, *table.rows, strict=True)]
     if sum(widths) <= LINE:
         return "".join("r" if numeric else "l" for numeric in table.numeric), len(table.rows)
-    weights = [min(max(width, 8), LINE // 2) for width in widths]
+    weights = [min(width, LINE // 2) + 4 for width in widths]
     shares = [weight / sum(weights) for weight in weights]
     column = r">{\raggedright\arraybackslash}p{\dimexpr %.3f\linewidth-2\tabcolsep}"
     lines = sum(
@@ -85,7 +85,7 @@ def table_source(table: Table, label: str) -> str:
         closing = [r"\end{longtable}", r"\endgroup"]
     else:
         opening = [
-            r"\begin{table}[htbp]",
+            r"\begin{table}",
             r"\centering\small",
             caption,
             rf"\begin{{tabular}}{{{columns}}}",

@@ -1,4 +1,4 @@
-"""The folder for a paper: methods, departures, tables and the freeze record. It names no machine or time."""
+"""The folder for a paper: methods, departures, tables and the freeze record. It states no machine or speed."""
 
 import shutil
 from collections.abc import Sequence
@@ -14,7 +14,8 @@ from personarig.report.spreadsheet import write_csv
 PREAMBLE = r"""\documentclass{article}
 \usepackage[T1]{fontenc}
 \usepackage[margin=2.5cm]{geometry}
-\usepackage{lmodern,array,booktabs,longtable}
+\usepackage{lmodern,array,booktabs,longtable,float}
+\floatplacement{table}{H}
 \emergencystretch=3em
 \begin{document}
 """
@@ -82,11 +83,7 @@ def write_paper(folder: Path, opening: str, chapters: Sequence[Chapter], tables:
     for section in (chapter.section for chapter in chapters if chapter.section.kind == "transfer"):
         shutil.copyfile(section.input("freeze") / "freeze.json", folder / "freeze.json")
         files["freeze.tex"] = table_source(freeze_table(section), "freeze")
-    # LaTeX holds only so many floats that wait for a place.
-    parts = [
-        f"\\input{{{name}}}" + "\n\\clearpage" * (number % 4 == 0)
-        for number, name in enumerate(name for name in files if name.endswith(".tex"))
-    ]
+    parts = [rf"\input{{{name}}}" for name in files if name.endswith(".tex")]
     files["main.tex"] = PREAMBLE + "\n".join([*parts, r"\end{document}", ""])
     for name, text in files.items():
         (folder / name).write_text(text, "utf-8")

@@ -97,7 +97,7 @@ summary { cursor: pointer; font-weight: 600; }
 <h1>{{ name }}</h1>
 <p>A personarig report.
 {% if model %}Every result describes <strong>{{ model }}</strong> only.{% endif %}
-{% if pinned %}Pinned, and so perhaps made by earlier code: {{ pinned | join(", ") }}.{% endif %}
+{% if pinned %} Pinned, and so perhaps made by earlier code: {{ pinned | join(", ") }}.{% endif %}
 </p>
 <nav>
 <a href="#verdicts">Verdicts</a> <a href="#gates">Gates</a> <a href="#figures">Figures and tables</a>

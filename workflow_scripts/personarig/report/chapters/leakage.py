@@ -85,7 +85,7 @@ def _gates(sweep: Sweep, reading: Reading) -> list[Gate]:
         )
         rule = f"The SD of a cell's deltas is at least {SPREAD_PASS:g} nats. This does not enter the verdict."
         found = f"{span(spread.cells)} nats; the base model alone has {decimal(spread.base)}."
-        gates.append(Gate("Spread, as published", rule, found, status))
+        gates.append(Gate("Published spread", rule, found, status))
     return gates
 
 

@@ -30,7 +30,8 @@ from personarig.transfer.reads.tables import METRICS
 
 
 def recovery(study: Study) -> Captioned:
-    figure, characters, rules = new_figure(study, 7.5, 5.8), study.characters, study.tables.rules
+    characters, rules = study.characters, study.tables.rules
+    figure = new_figure(study, 7.5, 5.8 if characters["recovery"].notna().any() else 1.4)
     axes, statistics = figure.subplots(), study.statistics
     fit = spaced(rules.rung) + (f", block {rules.block}" if rules.block is not None else "")
     who = "AI-like" if rules.judged else "high-scoring"
