@@ -72,6 +72,11 @@ class FakePod:
         self.has_ssh, self.ended_by = not variables.pop("NO_SSH", None), None
         (folder / "python").mkdir(parents=True)
         (folder / "empty").touch()
+        (folder / "driver").mkdir()
+        (folder / "driver/nvidia-smi").write_text(
+            '#!/bin/sh\n[ -z "$NO_GPU" ] && echo "0, GPU-0, 81559, 1"\n'
+        )
+        (folder / "driver/nvidia-smi").chmod(0o755)
         (folder / "sshd_config").write_text(
             f"ListenAddress 127.0.0.1:{self.port}\nPidFile none\n" if self.has_ssh else "Nonsense\n"
         )
@@ -89,7 +94,7 @@ class FakePod:
             *("sh", *shlex.split(body["args"])),
         ]
         self._env = {
-            "PATH": f"/var/tmp/python/bin:{SYSTEM_PATH}",
+            "PATH": f"/var/tmp/python/bin:/var/tmp/driver:{SYSTEM_PATH}",
             "HOME": str(Path.home()),
             "HF_HUB_OFFLINE": "1",
             **{name: value for name, value in os.environ.items() if name == "HF_HOME"},
@@ -145,7 +150,7 @@ class FakeRunPod:
         self.made, self.bodies, self.requests = [], [], []
         self.faults, self.sold_out, self.pod_variables = defaultdict(deque), set(), defaultdict(dict)
         self.pod_key_may = {"DELETE", "POST"}
-        self.unlisted, self.most_at_once = set(), 0
+        self.unlisted, self.undeletable = set(), set()
         self.others = [
             {
                 "id": f"other{number}",
@@ -188,7 +193,6 @@ class FakeRunPod:
         self.made.append(
             pod := FakePod(f"pod{number}", body, self.folder / f"pod{number}", self.hidden, variables)
         )
-        self.most_at_once = max(self.most_at_once, len(self.live))
         if fault == "late":
             self.unlisted.add(pod.id)
         if fault:
@@ -235,6 +239,8 @@ class FakeRunPod:
             self.others = [one for one in self.others if one["id"] != rest[0]]
         if not pod:
             raise Refusal(404, "resource not found")
+        if call == "delete" and caller == "head" and pod.id in self.undeletable:
+            raise Refusal(403, "access denied")
         if call == "get":
             return 200, pod.described()
         assert call == "delete" or body == {"action": "stop"}

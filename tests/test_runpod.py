@@ -109,7 +109,9 @@ def test_a_bare_pod_builds_its_environment_once(toy, runpod):
     toy.edit("toy/graph.py", "gpu=True,", "gpu=True, wave=rate // 3,")
     tools = runpod.folder / "pod0/tools"  # which the pod sees in /var/tmp
     runpod.pod_variables[0] = small_environment(toy, tools, seen_as="/var/tmp/tools")
-    runpod.pod_variables[0]["PATH"] = f"/var/tmp/tools:{Path(sys.base_prefix, 'bin')}:{SYSTEM_PATH}"
+    runpod.pod_variables[0]["PATH"] = (
+        f"/var/tmp/tools:/var/tmp/driver:{Path(sys.base_prefix, 'bin')}:{SYSTEM_PATH}"
+    )
     shutil.copy(uv.find_uv_bin(), tools)
     assert run(toy).count("Building the environment 'environment' in /var/tmp/personarig/cache") == 1
     toy.assert_right()
@@ -219,13 +221,43 @@ def test_a_pod_whose_ssh_never_answers_is_replaced_but_not_for_ever(toy, runpod)
     assert len(runpod.made[4].calls()) == 3
 
 
-def test_a_cell_that_crashes_fails_alone_and_says_why(toy, runpod):
-    runpod.pod_variables[0] = {"TOY_FAULT": "crash:2"}
+def test_a_cell_that_crashes_on_a_second_pod_too_fails_alone_and_says_why(toy, runpod):
+    runpod.pod_variables[0] = runpod.pod_variables[1] = {"TOY_FAULT": "crash:2"}
     assert "train/b failed: the process ended with status -9" in run(toy, fails=True)
     assert trained_here(toy) == [1, 3]
-    run(toy)
     assert [len(pod.calls()) for pod in runpod.made] == [3, 1]
-    toy.assert_right()
+
+
+@pytest.mark.parametrize(
+    ("fault", "words"),
+    [({"NO_GPU": "1"}, "nvidia-smi shows none"), ({"TOY_FAULT": "full:1,2"}, "No space left")],
+)
+def test_a_broken_pod_is_replaced(toy, runpod, fault, words):
+    runpod.pod_variables[0] = fault
+    assert words in run(toy)
+    assert len(runpod.made[1].calls()) == 3
+
+
+def test_a_broken_transfer_is_tried_again_on_the_same_pod_but_not_for_ever(toy, runpod):
+    (toy / "bin").mkdir()
+    (toy / "bin/rsync").write_text(
+        f'#!/bin/sh\n[ -e cut ] && echo x >> tries && exit 12\nexec {shutil.which("rsync")} "$@"\n'
+    )
+    (toy / "bin/rsync").chmod(0o755)
+    toy.env["PATH"] = f"{toy / 'bin'}{os.pathsep}{toy.env['PATH']}"
+    use_fake(toy, runpod, lease_minutes=0.15)
+    (toy / "cut").touch()
+    runpod.pod_variables[0] = {"TOY_FAULT": "wait:2"}
+    process = toy.start(*PROFILE)
+    toy.wait_for(lambda: (toy / "tries").exists() and len((toy / "tries").read_text()) > 4, process)
+    (toy / "cut").unlink()
+    toy.wait_for(lambda: trained_here(toy), process)
+    (toy / "cut").touch()
+    (runpod.made[0].home / "release").touch()
+    toy.wait_for(lambda: runpod.made[0].ended_by == "head", process)
+    (toy / "cut").unlink()
+    assert "could not be reached (rsync ended with status 12)" in finish(process)
+    assert [len(pod.calls()) for pod in runpod.made] == [3, 2]
 
 
 def test_a_job_that_crashes_is_tried_again_for_the_rest_of_its_cells(toy, runpod):
@@ -238,23 +270,41 @@ def test_a_lost_pod_costs_only_the_work_since_the_last_saved_step(toy, runpod):
     process = hold(toy, runpod, "save")
     toy.wait_for(lambda: list(toy.folder.glob("results/store/partial/*/state.safetensors")), process)
     runpod.made[0].end("TERMINATED", "the host")
-    assert "was lost: RunPod says that it is gone" in finish(process)
+    assert "was given up: RunPod says that it is gone" in finish(process)
     assert runpod.made[1].calls() == ["train", "resumed", "train"]
     assert not list(toy.folder.glob("results/store/partial/*"))
     toy.assert_right()
 
 
-def test_a_job_that_hangs_is_ended_at_its_time_limit(toy, runpod):
-    set_profile(toy, "runpod", set_resources={"train_batch": {"runtime": 1}})
+def with_a_clock(toy):
+    """The head's clock is ahead by the seconds in the file `ahead`."""
     toy.env["PYTHONPATH"] += os.pathsep + str(toy / "clock")
     (toy / "clock").mkdir()
     (toy / "clock/sitecustomize.py").write_text(
-        "import os, time\nreal = time.time\ntime.time = lambda: real() + 61 * os.path.exists('later')"
+        "import os, time\nreal = time.time\n"
+        "time.time = lambda: real() + (os.path.getsize('ahead') if os.path.exists('ahead') else 0)"
     )
+    return lambda seconds: (toy / "ahead").write_bytes(bytes(seconds))
+
+
+def test_a_job_that_hangs_is_ended_at_its_time_limit(toy, runpod):
+    set_profile(toy, "runpod", set_resources={"train_batch": {"runtime": 1}})
+    skip = with_a_clock(toy)
     process = hold(toy, runpod)
-    (toy / "later").touch()
+    skip(61)
     assert "passed the limit of 1 minutes" in finish(process)
     assert [len(pod.calls()) for pod in runpod.made] == [2, 2]
+
+
+def test_a_head_that_slept_is_not_charged_for_the_night_and_goes_on(toy, runpod):
+    skip = with_a_clock(toy)
+    process = hold(toy, runpod)
+    process.send_signal(signal.SIGSTOP)
+    runpod.made[0].end("TERMINATED", "its lease")
+    skip(20 * 3600)
+    process.send_signal(signal.SIGCONT)
+    assert "RunPod: 2 rented, 0.17 GPU-hours" in finish(process)
+    toy.assert_right()
 
 
 def test_the_spending_cap_ends_the_run(toy, runpod):
@@ -333,14 +383,14 @@ def test_a_pod_that_cannot_delete_itself_is_swept_once_its_run_is_dead(toy, runp
     assert "which an earlier run left behind" in (pods(toy, "clean") if by == "clean" else run(toy))
 
 
-def test_a_pod_that_cannot_be_deleted_is_named_and_left_to_its_lease(toy, runpod):
-    use_fake(toy, runpod, lease_minutes=0.25)
-    runpod.faults["delete"].extend([403] * 10_000)
+def test_a_pod_that_cannot_be_deleted_is_named_and_holds_up_no_other(toy, runpod):
+    runpod.undeletable, runpod.pod_variables[0] = {"pod0"}, {"NO_GPU": "1"}
     process = toy.start(*PROFILE)
-    toy.wait_for(lambda: "delete" in runpod.requests, process)
+    toy.wait_for(lambda: len(runpod.made) == 2 and runpod.made[1].ended_by, process)
     process.send_signal(signal.SIGINT)  # cuts short the minute of trying
-    assert "COULD NOT BE DELETED, and bills $2.99 an hour" in process.communicate()[0]
-    until(lambda: not runpod.live)
+    assert "-0 COULD NOT BE DELETED, and bills $2.99 an hour" in process.communicate()[0]
+    runpod.undeletable.clear()
+    assert "left behind" in pods(toy, "clean")
 
 
 @pytest.mark.parametrize(

@@ -11,6 +11,7 @@ def test_tiny_gives_a_local_runs_results(tiny, tmp_path):
     project = checkout(tmp_path / "project", "--configfile", "tiny.yaml")
     with FakeRunPod(tmp_path / "runpod", hidden=[tmp_path]) as runpod:
         use_fake(project, runpod, poll_seconds=1)
+        runpod.pod_variables["all"] = {"NO_GPU": "1", "PERSONARIG_NEEDS_GPU": "0"}
         del project.env["HF_TOKEN"]  # the Hub is real here
         output = project.run("--profile", "runpod", "all")
         assert not runpod.live

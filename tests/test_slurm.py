@@ -29,7 +29,13 @@ def test_shards_get_a_card_each_and_a_job_that_reaches_its_time_limit_goes_on(sl
     toy = on(slurm, unbuilt(tmp_path / "toy"))
     toy.edit("config.yaml", "[1, 2]", "[1, 2, 3]")
     process = toy.start(
-        *PROFILE, "--resources", "gpu=2", "--verbose", "--slurm-keep-successful-logs", TOY_FAULT="save:1"
+        *PROFILE,
+        "--resources",
+        "gpu=2",
+        "max_minutes=100",
+        "--verbose",
+        "--slurm-keep-successful-logs",
+        TOY_FAULT="save:1",
     )
     toy.wait_for((toy / "waiting").exists, process)
     assert_no_secret_in((toy / "waiting").read_text())
@@ -43,7 +49,7 @@ def test_shards_get_a_card_each_and_a_job_that_reaches_its_time_limit_goes_on(sl
     )
     assert [row[:2] for row in limits] == [
         ("COMPLETED", "01:10:00"),
-        ("COMPLETED", "02:20:00"),
+        ("COMPLETED", "01:40:00"),
         ("TIMEOUT", limits[2][1]),
     ]
     assert {row[2:] for row in limits} == {("gres:gpu:1", "gpu")}
@@ -58,13 +64,12 @@ def test_shards_get_a_card_each_and_a_job_that_reaches_its_time_limit_goes_on(sl
 
 def test_tiny_gives_a_local_runs_results_on_a_node_with_no_network(slurm, tiny, tmp_path):
     project = checkout(tmp_path / "project", "--configfile", "tiny.yaml")
-    project.env["PYTHONPATH"] = str(project / "workflow_scripts")
+    project.env |= {"PYTHONPATH": str(project / "workflow_scripts"), "PERSONARIG_NEEDS_GPU": "0"}
     command = [
         sys.executable,
         "-c",
         "from personarig.cli import main; main()",
         "prepare",
-        "--cpu",
         *project.arguments,
     ]
     prepared = subprocess.check_output(command, cwd=project.folder, env=project.env, text=True)

@@ -9,6 +9,7 @@ default-resources:
   # gpu_model: h100             # if that partition has several kinds
 resources:
   gpu: 4                        # the most jobs at once, each with one GPU
+  # max_minutes: 240            # the partition's time limit; a job that asks for more would never start
 slurm-status-command: squeue    # works with or without accounting; sacct also says why a job failed
 # -------------------
 

@@ -1,6 +1,7 @@
 """What the Snakefile starts from: the experiment, the checks before a run and the lines after it."""
 
 import json
+import os
 import textwrap
 from collections.abc import Callable
 from typing import Any
@@ -8,6 +9,7 @@ from typing import Any
 from personarig import preflight, spending, supplies
 from personarig.experiment import Experiment
 from personarig.hub import UNRESOLVED
+from personarig.machines.launch import NEEDS_GPU
 from personarig.needs import needs_of
 from personarig.settings import read_settings
 from personarig.store.flow import Flow, plain_errors
@@ -31,7 +33,8 @@ class ExperimentFlow(Flow):
         preflight.check_models(nodes, here=here)
         preflight.check_disk(nodes, self.settings.results)
         if self.executor == "slurm":  # its nodes may have no network, and a download would idle a GPU
-            supplies.fetch(nodes, for_gpu=False)
+            os.environ.setdefault(NEEDS_GPU, "1")  # jobs inherit it
+            supplies.fetch(nodes)
 
     def needs(self, node: Node) -> Needs:
         return needs_of(node, offline=self.executor == "dryrun")

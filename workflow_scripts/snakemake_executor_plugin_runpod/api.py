@@ -48,7 +48,7 @@ class Api:
             try:
                 response = self._client.request(method, path, **options)
                 if response.is_success:
-                    return response.json() if response.content else None
+                    return response.json() if response.content else {}
                 if not (limited := response.status_code == 429) and response.status_code < 500:
                     raise Refused(response)
                 trouble = f"status {response.status_code}"
@@ -77,8 +77,9 @@ class Api:
         pod = self._unless_gone("GET", f"/pods/{pod_id}")
         return pod if pod and pod["status"] != "TERMINATED" else None
 
-    def delete(self, pod_id: str) -> None:
-        self._unless_gone("DELETE", f"/pods/{pod_id}")
+    def delete(self, pod_id: str) -> bool:
+        """Whether it was still there."""
+        return self._unless_gone("DELETE", f"/pods/{pod_id}") is not None
 
     def pods(self) -> list[dict[str, Any]]:
         pages = [self._call("GET", "/pods")]

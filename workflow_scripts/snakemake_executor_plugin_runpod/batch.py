@@ -11,19 +11,21 @@ from typing import Any
 
 from personarig.errors import UserError
 from personarig.machines.environments import CACHE_VARIABLE, files_of
+from personarig.machines.launch import NEEDS_GPU
 from personarig.store import crossing
 from personarig.store.batch import PinnedBatch, describe_failure, pinned
 from personarig.store.files import read_json, write_json
 from personarig.store.storage import Store
 from personarig.store.tasks import Task
 from snakemake_executor_plugin_runpod.link import HOME, LinkError
-from snakemake_executor_plugin_runpod.pod import Pod, PodLost
+from snakemake_executor_plugin_runpod.pod import RENEWALS_PER_LEASE, Pod, PodLost
 from snakemake_executor_plugin_runpod.pool import Pool
 from snakemake_executor_plugin_runpod.returns import DiskFull, Returns
 
 # The thread count is set because a container sees all of its host's cores.
 RUN = """
 source ./variables
+export {needs_gpu}=${{{needs_gpu}:-1}}
 export PYTHONPATH={home}/{job}/code HF_TOKEN_PATH={home}/hub_token {cache}={home}/cache
 unset OMP_NUM_THREADS && cores=$(nproc) && export OMP_NUM_THREADS=$((cores < {threads} ? cores : {threads}))
 python3 -m personarig.machines.launch {job}/{environment} {job}/code -m personarig.store . serve {job}/{tasks}
@@ -62,6 +64,7 @@ class RemoteBatch(threading.Thread):
         self.pool, self.settings, self.failure = pool, pool.settings, ""
         self.rule, self.job_file = job.name, Path(job.params.get("job") or "")
         self.threads, self.minutes = job.threads, job.resources.get("runtime", float("inf"))
+        self.is_first_try = job.attempt == 1
         self.logs = [Path(log) for log in job.log]
         self.folder = f"jobs/{uuid.uuid4().hex}"  # on the pod
 
@@ -98,7 +101,7 @@ class RemoteBatch(threading.Thread):
                 raise self.pool.stop(str(full)) from None
             except PodLost as loss:
                 pod.give_up(str(loss))
-                raise UserError(self.pool.cause or f"{pod.name} was lost: {loss}.") from None
+                raise UserError(self.pool.cause or f"{pod.name} was given up: {loss}.") from None
             except Exception:
                 self.pool.reject(pod, "its job failed")  # the next try gets a sound machine
                 raise
@@ -111,12 +114,16 @@ class RemoteBatch(threading.Thread):
         crossing.outgoing(store, tasks, folder, self.folder)
         crossing.link_all({path.name: path for path in files_of(environment)}, folder / self.folder)
         names = {"environment": shlex.quote(environment.name), "tasks": crossing.TASKS_FILE}
-        script = RUN.format(job=self.folder, home=HOME, cache=CACHE_VARIABLE, threads=self.threads, **names)
+        names |= {"cache": CACHE_VARIABLE, "needs_gpu": NEEDS_GPU}
+        script = RUN.format(job=self.folder, home=HOME, threads=self.threads, **names)
         (folder / self.folder / "run.sh").write_text(script)
 
     def _serve(self, pod: Pod, returns: Returns, scratch: Path, token: str) -> None:
-        """Each step is tried again after a broken connection, for as long as a lease lasts."""
-        started, state, offset, heard = 0.0, "", 1, time.time()
+        """Each step is tried again after a broken connection, until a lease's worth of tries has failed."""
+        started, state, offset = 0.0, "", 1
+        failures: set[tuple[int, float]] = (
+            set()
+        )  # one for each renewal of the lease, by the cells still awaited
         while True:
             ending = self.pool.stopped.is_set()
             try:
@@ -132,10 +139,14 @@ class RemoteBatch(threading.Thread):
                     returns.collect(memos.split(), saved.split())
                     if state != "running":
                         return self._conclude(pod, state, returns, scratch)
-                heard = time.time()
+                failures.clear()
             except LinkError as error:
                 pod.check(self.pool.rental.api)
-                if time.time() - heard > self.settings.lease_minutes * 60:
+                failures.add((left := len(returns.awaited), pod.renewed_at))
+                if (
+                    time.time() > pod.lease_ends
+                    or sum(one == left for one, _ in failures) > RENEWALS_PER_LEASE
+                ):
                     raise PodLost(f"it could not be reached ({error})") from None
             if ending:
                 raise PodLost("the run ended")
@@ -150,3 +161,5 @@ class RemoteBatch(threading.Thread):
             pod.link.pull(failures, scratch)
         for name in failures:  # each cell's own rule reports its cause
             write_json(self.job_file.with_name(Path(name).name), read_json(scratch / name))
+        if failures and self.is_first_try:
+            raise PodLost("a cell failed on it, and a broken card or a full disk would look the same")

@@ -83,6 +83,7 @@ class Pod:
         self.id, self.name, self.gpu = described["id"], described["name"], gpu
         self.price: float = described.get("cost") or gpu.price
         self.rented_at, self.deleted_at = asked_at, math.inf
+        self.renewed_at = self.lease_ends = math.inf
         self.idle_since, self.has_job = math.inf, False
         self.objects: set[str] = set()  # that it is known to hold
         self.cause = ""  # why it was given up
@@ -90,8 +91,14 @@ class Pod:
         self.link: Link
 
     @property
-    def hours(self) -> float:
-        return (min(time.time(), self.deleted_at) - self.rented_at) / 3600
+    def age_hours(self) -> float:
+        return (time.time() - self.rented_at) / 3600
+
+    @property
+    def billed_hours(self) -> float:
+        """Past its lease, a pod is taken to have deleted itself until RunPod says otherwise."""
+        end = self.deleted_at if self.deleted_at < math.inf else min(time.time(), self.lease_ends)
+        return (end - self.rented_at) / 3600
 
     def give_up(self, cause: str) -> None:
         """Its lease is renewed no more, so it ends even if the head cannot delete it."""
@@ -115,7 +122,7 @@ class Pod:
 
     def connect(self, api: Api, run: Run, settings: ExecutorSettings) -> None:
         trouble = "it got no address"
-        while self.hours * 60 < settings.boot_minutes:
+        while self.age_hours * 60 < settings.boot_minutes:
             if address := (self.check(api).get("ssh") or {}).get("direct"):
                 self.link = Link(address, run.key, run.folder / f"{self.name}.hosts")
                 try:
@@ -127,9 +134,15 @@ class Pod:
         raise PodLost(f"its SSH did not answer within runpod-boot-minutes ({trouble})")
 
     def keep_lease(self, settings: ExecutorSettings) -> None:
+        def note_renewal() -> None:
+            self.renewed_at = time.time()
+            self.lease_ends = self.renewed_at + settings.lease_minutes * 60
+
         def renew() -> None:
             while not self.given_up.wait(settings.lease_minutes * 60 / RENEWALS_PER_LEASE):
                 with contextlib.suppress(LinkError):
                     self.link.shell("touch lease")
+                    note_renewal()
 
+        note_renewal()
         threading.Thread(target=renew, daemon=True).start()

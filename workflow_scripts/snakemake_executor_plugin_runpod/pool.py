@@ -90,7 +90,8 @@ class Pool:
                     patience = time.time() + self.settings.capacity_minutes * 60
                     continue
                 refusals = "; ".join(f"{gpu}: {why}" for gpu, why in self.rental.refusals.items())
-                if time.time() > patience and not self.rental.billing:  # a busy pod will come free
+                busy = any(not pod.cause for pod in self.rental.billing)  # and so will come free
+                if time.time() > patience and not busy:
                     raise self.stop(f"RunPod had no GPU within runpod-capacity-minutes. {refusals}")
                 if not told and refusals:
                     self.say(f"No GPU is free, so this keeps asking. {refusals}")
@@ -140,7 +141,7 @@ class Pool:
         now, settings = time.time(), self.settings
         if now - pod.idle_since > settings.idle_minutes * 60:
             return "it was idle"
-        if pod.hours > settings.max_age_hours:
+        if pod.age_hours > settings.max_age_hours:
             return "it reached runpod-max-age-hours"
         if self.stopped.is_set() and (not pod.has_job or now - self._stopped_at > GRACE_SECONDS):
             return "the run ended"
@@ -154,16 +155,26 @@ class Pool:
                 if cause := self._overdue(pod):
                     pod.give_up(cause)
         for pod in (pod for pod in self.rental.billing if pod.cause):
-            self.rental.delete(pod)
-            self.say(f"Deleted {pod.name} after {pod.hours * 60:.0f} minutes: {pod.cause}.")
+            with self._trying_again():
+                self.rental.delete(pod)
+                self.say(f"Deleted {pod.name} after {pod.billed_hours * 60:.0f} minutes: {pod.cause}.")
         if ask_for_latecomers:
             self.rental.find_latecomers()
+
+    @contextlib.contextmanager
+    def _trying_again(self) -> Iterator[None]:
+        """The keeper must outlive any fault, as it ends the billing."""
+        try:
+            yield
+        except Exception as error:
+            self.say(f"{error} This is tried again.")
+            self._closed.wait(self.settings.poll_seconds)
 
     def _keep(self) -> None:
         awake, is_awake, next_look = contextlib.ExitStack(), False, 0.0
         with awake:
             while not self._closed.wait(TICK_SECONDS):
-                try:
+                with self._trying_again():
                     if due := time.time() > next_look:
                         next_look = time.time() + POLLS_BETWEEN_ASKING * self.settings.poll_seconds
                     self._tend(ask_for_latecomers=due)
@@ -171,9 +182,6 @@ class Pool:
                         awake.close()
                         if is_awake := not is_awake:
                             awake.enter_context(keep.running(on_fail="pass"))  # a server has no such switch
-                except Exception as error:  # the keeper must outlive anything, as it ends the billing
-                    self.say(f"{error} This is tried again.")
-                    self._closed.wait(self.settings.poll_seconds)
 
     def close(self) -> None:
         """A second Ctrl-C cuts short the wait for finished cells, and nothing interrupts the deleting."""

@@ -36,7 +36,7 @@ class Rental:
 
     @property
     def dollars(self) -> float:
-        return sum(pod.price * pod.hours for pod in self.pods)
+        return sum(pod.price * pod.billed_hours for pod in self.pods)
 
     @property
     def is_asking(self) -> bool:
@@ -90,8 +90,8 @@ class Rental:
                 self._confirm(described).give_up("it appeared after another was asked for")
 
     def delete(self, pod: Pod) -> None:
-        self.api.delete(pod.id)
-        pod.deleted_at = time.time()
+        was_there = self.api.delete(pod.id)
+        pod.deleted_at = time.time() if was_there else min(time.time(), pod.lease_ends)
 
     def end(self) -> None:
         """Deletes whatever is left, and says what the run cost. It prints last, as printing can fail."""
@@ -110,7 +110,7 @@ class Rental:
                     f"{pod.name} COULD NOT BE DELETED, and bills ${pod.price:.2f} an hour. {error}"
                 )
         self.run.end(settled=not self.billing and not self._unconfirmed)
-        hours = sum(pod.hours for pod in self.pods)
+        hours = sum(pod.billed_hours for pod in self.pods)
         self.say(f"RunPod: {len(self.pods)} rented, {hours:.2f} GPU-hours, about ${self.dollars:.2f}.")
         if problems:
             self.say("\n".join([*problems, "Run `personarig pods clean` here, or use RunPod's console."]))

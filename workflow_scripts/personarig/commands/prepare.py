@@ -10,11 +10,8 @@ from personarig.commands.options import add_config_options, load_experiment
 
 def main(parser: argparse.ArgumentParser, words: list[str]) -> None:
     add_config_options(parser)
-    parser.add_argument(
-        "--cpu", action="store_true", help="jobs will have no GPU, so a CPU build of torch will do"
-    )
     arguments = parser.parse_args(words)
     experiment = load_experiment(arguments)
     experiment.as_json.resolve(list(experiment.plan().nodes.values()))
     missing = (node for node in experiment.plan().nodes.values() if not node.record)
-    print("\n".join(supplies.fetch(missing, for_gpu=not arguments.cpu)) or "No missing cell runs a model.")
+    print("\n".join(supplies.fetch(missing)) or "No missing cell runs a model.")

@@ -13,6 +13,7 @@ from personarig.errors import UserError
 from personarig.machines import cards, environments
 
 KEYS = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "RUNPOD_API_KEY", "RUNPOD_WATCHDOG_KEY")
+NEEDS_GPU = "PERSONARIG_NEEDS_GPU"  # 1 in a job that was given a GPU, unless the user has set it to 0
 
 
 def without_keys() -> dict[str, str]:
@@ -22,6 +23,8 @@ def without_keys() -> dict[str, str]:
 def launch(environment: Path, code: Path, arguments: list[str]) -> NoReturn:
     """Becomes `python ARGUMENTS`. The folder `code` holds our packages and nothing else."""
     variables = without_keys()
+    if variables.get(NEEDS_GPU) == "1" and not cards.visible():
+        raise UserError(f"This job has a GPU, but nvidia-smi shows none. To use the CPU, set {NEEDS_GPU}=0.")
     python = environments.python_for(environment, for_gpu=bool(cards.visible()))
     if python != sys.executable:
         # An installed personarig lies among the head's packages, which must not shadow the environment's.

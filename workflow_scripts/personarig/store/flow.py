@@ -214,11 +214,13 @@ class Flow:
         def needs(wildcards: Any) -> list[Needs]:
             return [self._needs[node] for node in self._batches[f"{stage}.{wildcards.part}.model"]]
 
+        limits = self.workflow.global_resources
+        longest = limits["max_minutes"].value if "max_minutes" in limits else sys.maxsize
         return {
             "gpu": 1,
             "gpu_gb": lambda wildcards: max(one.gpu_gb for one in needs(wildcards)),
             "mem_mb": lambda wildcards: max(one.memory_mb for one in needs(wildcards)),
-            "runtime": lambda wildcards, attempt: time_limit(needs(wildcards), attempt),
+            "runtime": lambda wildcards, attempt: min(time_limit(needs(wildcards), attempt), longest),
         }
 
     @functools.cached_property
