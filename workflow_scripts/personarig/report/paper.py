@@ -1,4 +1,4 @@
-"""The folder for a paper: methods, departures, tables and the freeze record. It states no machine or speed."""
+"""The folder for a paper: methods, departures, tables and the freeze record."""
 
 import shutil
 from collections.abc import Sequence
