@@ -47,6 +47,11 @@ def test_the_full_config_plans_offline_without_torch_and_writes_nothing(project)
     assert not (project / "results").exists()
 
 
+def test_a_checkout_runs_its_own_code_whatever_is_installed(project):
+    project.edit("workflow_scripts/personarig/store/flow.py", "Stale cells of", "Edited: cells of")
+    assert "Edited: cells of" in project.run("dataset", "-n")
+
+
 def test_targets_plan_only_their_own_stages(project):
     assert listed_jobs(project.run("dataset", "-n")).keys() == {
         *("pair_items", "make_pairs_batch", "make_pairs", "build_personas", "dataset")

@@ -74,7 +74,18 @@ def test_the_view_holds_every_studys_results(tiny):
 
 def test_no_payload_names_this_machine(tiny):
     for path in (tiny / "results/store/objects").iterdir():
-        assert path.suffix in {".parquet", ".safetensors", ".json", ".csv", ".md", ".png", ".pdf", ".html"}
+        assert path.suffix in {
+            ".parquet",
+            ".safetensors",
+            ".json",
+            ".csv",
+            ".md",
+            ".png",
+            ".pdf",
+            ".html",
+            ".tex",
+            ".txt",
+        }
         assert str(tiny.folder).encode() not in path.read_bytes()
 
 

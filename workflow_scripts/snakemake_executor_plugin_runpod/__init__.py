@@ -1,6 +1,7 @@
 """Runs personarig's model batches on RunPod. Snakemake finds this package by its name.
 
-Every start of Snakemake imports this file, so the rest is imported only when the executor is chosen."""
+Every start of Snakemake imports this file and the settings. Neither may import personarig, as only the
+Snakefile knows which copy is to run."""
 
 import asyncio
 from collections.abc import AsyncIterator

@@ -5,8 +5,6 @@ from typing import Any
 
 from snakemake_interface_executor_plugins.settings import ExecutorSettingsBase
 
-from personarig.errors import UserError
-
 
 def _setting(default: Any, text: str) -> Any:
     return field(default=default, metadata={"help": text})
@@ -31,6 +29,8 @@ class ExecutorSettings(ExecutorSettingsBase):
     api_url: str = _setting("https://api.runpod.io/v2", "of RunPod's REST API")
 
     def check(self) -> None:
+        from personarig.errors import UserError
+
         for one in fields(self):
             name, value = f"runpod-{one.name.replace('_', '-')}", getattr(self, one.name)
             if one.type in (int, float) and not 0 < value < float("inf"):
