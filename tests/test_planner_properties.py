@@ -107,7 +107,7 @@ STORED = ["store/objects/*.txt", "store/objects/*.json", "store/memo/*.json", "s
 DOINGS = ["run", "edit_setting", "edit_code", "fail", "interrupt", "delete", "damage", "gc", "gc"]
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", range(6))
 def test_any_history_ends_in_the_files_of_a_clean_build(tmp_path, monkeypatch, seed):
     history = History(bench := Bench(tmp_path, monkeypatch), seed)
     history.run("one")

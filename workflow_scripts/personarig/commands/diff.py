@@ -17,7 +17,7 @@ from personarig.store.recipes import changed_code, changed_values
 from personarig.store.storage import STORE_FOLDER, Record, Store
 from personarig.store.view import View
 
-VERDICT = "verdict.json"
+VERDICT, REPORT = "verdict.json", "report/all"
 
 
 def _view(word: str, results: Path) -> View:
@@ -39,14 +39,20 @@ def _cells(view: View) -> dict[str, Record]:
 
 def _settings(pairs: dict[str, tuple[Record, Record]]) -> Iterator[list[str]]:
     where: defaultdict[tuple[str, str, str], list[str]] = defaultdict(list)
-    for label, (one, other) in sorted(pairs.items()):
-        for change in changed_values(one["recipe"]["settings"], other["recipe"]["settings"]):
+    recipes = {label: (one["recipe"], other["recipe"]) for label, (one, other) in sorted(pairs.items())}
+    report = recipes.pop(REPORT, None)
+    for label, (one, other) in recipes.items():
+        for change in changed_values(one["settings"], other["settings"]):
             where[change].append(label)
-        for name, *values in changed_values(one["recipe"]["cell"], other["recipe"]["cell"]):
-            where[f"{one['recipe']['stage']}: {name}", values[0], values[1]].append(label)
+        for name, before, after in changed_values(one["cell"], other["cell"]):
+            where[f"{one['stage']}: {name}", before, after].append(label)
+    if report:  # it holds the whole config, and so the settings that only decide which cells there are
+        listed = {name for name, _, _ in where}
+        for change in changed_values(*(recipe["cell"].get("settings") for recipe in report)):
+            if change[0] not in listed:
+                where[change].append(REPORT)
     for change, labels in sorted(where.items()):
-        if change[0] != "name":
-            yield [*change, labels[0] if len(labels) == 1 else count(len(labels), "cell")]
+        yield [*change, labels[0] if len(labels) == 1 else count(len(labels), "cell")]
 
 
 def _stages(labels: set[str]) -> str:

@@ -18,6 +18,7 @@ from personarig.store.view import View
 
 SHORT_HASH = 12
 MAX_VALUE = 80
+MAX_OWN_VALUES = 30  # the report has the whole config among them
 
 
 def _locate(path: Path) -> tuple[View, str]:
@@ -71,7 +72,10 @@ def _stage(lineage: Lineage, results: list[Result], said: set[str]) -> Iterator[
         yield paragraph(f"no record is left of what made its input {some(lost)}", "  ")
     lines = [line for line in _settings(results, "settings") if line not in said]
     said.update(lines)
-    yield from (f"    {printable(line)}" for line in (*lines, *_settings(results, "cell")))
+    own = list(_settings(results, "cell"))
+    if len(own) > MAX_OWN_VALUES:
+        own = [f"{len(own)} values of its own, which --json lists"]
+    yield from (f"    {printable(line)}" for line in (*lines, *own))
 
 
 def main(parser: argparse.ArgumentParser, words: list[str]) -> None:
