@@ -97,7 +97,7 @@ class FakePod:
             "PATH": f"/var/tmp/python/bin:/var/tmp/driver:{SYSTEM_PATH}",
             "HOME": str(Path.home()),
             "HF_HUB_OFFLINE": "1",
-            **{name: value for name, value in os.environ.items() if name == "HF_HOME"},
+            **{name: value for name, value in os.environ.items() if name in ("HF_HOME", "OMP_WAIT_POLICY")},
             **body["env"],
             "RUNPOD_POD_ID": pod_id,
             "RUNPOD_API_KEY": self.key,
