@@ -19,6 +19,7 @@ from personarig.engine import vllm_backend
 from personarig.engine.generate import generate
 from personarig.engine.model import Model
 from personarig.engine.sampling import Completion, Sampling
+from personarig.engine.vllm_adapters import read_adapter
 from personarig.errors import UserError
 from projects import ROOT
 
@@ -117,6 +118,14 @@ def test_a_rank_that_outgrows_the_engine_replaces_it_once(model, tmp_path, start
     ]
     with pytest.raises(UserError, match="rank 513"):
         generate(model, VLLM, ROWS[:1], Sampling(1), adapter=adapter(tmp_path, 513))
+
+
+@pytest.mark.parametrize("variant", tiny_models.VARIANTS)
+def test_an_adapter_of_each_architecture_is_accepted_for_vllm(tmp_path, variant):
+    folder = tiny_models.save_random_adapter(
+        Model(tiny_models.network(variant)), tmp_path / "a", rank=3, seed=0
+    )
+    assert read_adapter(tiny_models.save(tmp_path / "model", variant), folder).rank == 3
 
 
 @both

@@ -1,20 +1,14 @@
 """A saved adapter as vLLM needs to be told of it. Imports no PEFT, which vLLM's environment lacks."""
 
-import functools
 import hashlib
 import json
-import re
 from dataclasses import dataclass
 from pathlib import Path
 
-import torch
 from safetensors import safe_open
-from transformers import AutoModelForCausalLM
 
 from personarig.engine.model_config import load_config
 from personarig.engine.origin import ADAPTER_FILES
-
-WEIGHT_NAME = re.compile(r"base_model\.model\.(?P<module>.+)\.lora_(?P<side>[AB])\.weight")
 
 
 @dataclass(frozen=True)
@@ -25,20 +19,29 @@ class SavedAdapter:
     rank: int
 
 
-@functools.cache
-def _projections(source: Path | str) -> dict[str, torch.nn.Linear]:
-    with torch.device("meta"):
-        network = AutoModelForCausalLM.from_config(load_config(source), trust_remote_code=False)
-    inside = network.get_decoder().named_modules(prefix=network.base_model_prefix)
-    return {name: module for name, module in inside if isinstance(module, torch.nn.Linear)}
+def _places(source: Path | str, rank: int) -> dict[str, list[int]]:
+    """The name and shape of every weight that an adapter may have, in each architecture that is run.
 
-
-def _fits(source: Path | str, name: str, shape: list[int], rank: int) -> bool:
-    if not (parts := WEIGHT_NAME.fullmatch(name)) or not (
-        module := _projections(source).get(parts["module"])
-    ):
-        return False
-    return shape == ([rank, module.in_features] if parts["side"] == "A" else [module.out_features, rank])
+    Worked out and not read off a model, as vLLM alters transformers' classes so that none can be built."""
+    config = load_config(source)
+    width, inner = config.hidden_size, config.intermediate_size
+    head_size = getattr(config, "head_dim", None) or width // config.num_attention_heads
+    queries, keys = head_size * config.num_attention_heads, head_size * config.num_key_value_heads
+    sizes = {
+        "self_attn.q_proj": (width, queries),
+        "self_attn.k_proj": (width, keys),
+        "self_attn.v_proj": (width, keys),
+        "self_attn.o_proj": (queries, width),
+        "mlp.gate_proj": (width, inner),
+        "mlp.up_proj": (width, inner),
+        "mlp.down_proj": (inner, width),
+    }
+    return {
+        f"base_model.model.model.layers.{block}.{module}.lora_{side}.weight": shape
+        for block in range(config.num_hidden_layers)
+        for module, (inputs, outputs) in sizes.items()
+        for side, shape in (("A", [rank, inputs]), ("B", [outputs, rank]))
+    }
 
 
 def read_adapter(source: Path | str, folder: Path) -> SavedAdapter:
@@ -47,6 +50,6 @@ def read_adapter(source: Path | str, folder: Path) -> SavedAdapter:
     with safe_open(weights, "pt") as tensors:
         shapes = {name: tensors.get_slice(name).get_shape() for name in tensors.keys()}  # noqa: SIM118
     # vLLM would skip a weight that it has no place for, and might so answer as the base model.
-    if not shapes or not all(_fits(source, name, shape, rank) for name, shape in shapes.items()):
+    if not shapes or not shapes.items() <= _places(source, rank).items():
         raise ValueError(f"the adapter in {folder} was not made for this model")
     return SavedAdapter(hashlib.sha256(config.read_bytes() + weights.read_bytes()).hexdigest(), rank)
