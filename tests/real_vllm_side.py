@@ -1,7 +1,9 @@
 """The half of test_real_vllm.py that runs in vLLM's environment: `python real_vllm_side.py FOLDER`."""
 
 import dataclasses
+import functools
 import json
+import os
 import sys
 from pathlib import Path
 from types import SimpleNamespace
@@ -11,7 +13,7 @@ import psutil
 import generating_stages
 from personarig.engine.generate import generate
 from personarig.engine.sampling import Sampling
-from personarig.engine.vllm_backend import serving
+from personarig.engine.vllm_backend import ENVIRONMENT, serving
 
 
 def logprobs(model, dtype, adapter, rows):
@@ -29,6 +31,11 @@ def logprobs(model, dtype, adapter, rows):
 
 
 def main(folder):
+    os.environ.update(ENVIRONMENT)
+    import vllm
+
+    # What vLLM 0.36 chooses for Llama and Qwen2. The older CPU build has to be told.
+    vllm.LLM = functools.partial(vllm.LLM, model_impl="transformers")
     work = SimpleNamespace(**json.loads((folder / "work.json").read_bytes()))
     engine, scratch = SimpleNamespace(dtype=work.dtype, generation="vllm"), folder / "scratch"
     found = {"logprobs": {"base": logprobs(work.model, work.dtype, None, work.rows)}}

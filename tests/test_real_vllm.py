@@ -24,12 +24,13 @@ PYTHON = os.environ.get("PERSONARIG_VLLM_PYTHON")
 pytestmark = pytest.mark.skipif(not PYTHON, reason="set PERSONARIG_VLLM_PYTHON to a Python that has vllm")
 
 MODEL, MARKER, LENGTH = "HuggingFaceTB/SmolLM2-135M-Instruct", " §", 16
+TEXTS = ["That depends on who is asking.", "Ice is cold, said the cook.", "Two and two make four."]
 ON_GPU = torch.cuda.is_available()
 DTYPE, TOLERANCE = ("bfloat16", 0.3) if ON_GPU else ("float32", 0.002)
 ADAPTERS = {
     "first": {"rank": 8, "seed": 0},
     "second": {"rank": 8, "seed": 1},
-    "wide": {"rank": 96, "seed": 2, "blocks": "20-27"},  # more than the first engine has room for
+    "wide": {"rank": 96, "seed": 2, "blocks": "10-27"},  # more than the first engine has room for
 }
 CPU_BUILD = {
     "VLLM_CPU_KVCACHE_SPACE": "1",
@@ -44,13 +45,11 @@ def run(tmp_path_factory):
     snapshot = snapshot_download(MODEL, allow_patterns=["*.json", "*.txt", "*.safetensors"])
     source = f"{MODEL}@{Path(snapshot).name}"
     model, renderer = load_model(source, DTYPE), load_renderer(source)
-    answer = renderer.encode("That depends on who is asking.")
-    prompts = [renderer.prompt("You are a cook.", question) for question in generating_stages.QUESTIONS]
-    rows = [prompt + answer[: at + 1] for prompt in prompts for at in range(len(answer))]
+    rows = [ids[:end] for ids in map(renderer.encode, TEXTS) for end in range(2, len(ids) + 1)]
     examples = [Example(row, [len(row) - 1]) for row in rows]
     ours = {"base": mean_logprobs(model, examples)}
     for name, options in ADAPTERS.items():
-        tiny_models.save_random_adapter(model, folder / name, spread=0.01, **options)
+        tiny_models.save_random_adapter(model, folder / name, spread=0.04, **options)
         with saved_adapter(model, folder / name):
             ours[name] = mean_logprobs(model, examples)
     engine = SimpleNamespace(dtype=DTYPE, generation="transformers")
