@@ -43,7 +43,8 @@ def test_the_guide_works_from_a_wheel(tmp_path):
     assert not [rule for rule in jobs if rule.endswith("_batch")]
     assert json.loads((project / "results/strict/leakage/analysis.json").read_text())["smallest_effect"] == 3
 
-    jobs = listed_jobs(installed.shell(own, project))
+    jobs = listed_jobs(output := installed.shell(own, project))
+    assert output.count("Reading personarig.yaml") == 2
     assert (jobs["generate_r_eval"], jobs["score_marker"], jobs["train_adapter"]) == (1, 4, 0)
 
 
