@@ -32,7 +32,7 @@ def test_the_guide_works_from_a_wheel(tmp_path):
     shrink(project, tiny_models.save(tmp_path / "model"))
     output = installed.shell(run, project)
     assert "Reading personarig.yaml" in output
-    assert str(installed.site_packages / "personarig_workflow/config.yaml") in output
+    assert str(installed.site_packages / "personarig_workflow/profiles/default") in output
     assert str(ROOT / "workflow_scripts") not in output
     assert "<h1>" in (project / "results/first/report.html").read_text()
     assert "smuggler" in (project / "results/first/leakage/personas.csv").read_text()
@@ -54,7 +54,7 @@ def test_a_git_url_installs_a_project_that_plans_every_study(tmp_path):
     installed.shell("personarig init", project)
     assert {path.name for path in project.iterdir()} == PROJECT
     output = installed.shell("personarig run -n --config 'studies=[personas,leakage,transfer]'", project)
-    assert str(installed.site_packages / "personarig_workflow/config.yaml") in output
+    assert str(installed.site_packages / "personarig_workflow/profiles/default") in output
     assert {"build_personas", "train_adapter", "fit_maps", "report"} <= listed_jobs(output).keys()
     assert "Claude will cost" not in output
 

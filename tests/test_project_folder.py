@@ -58,6 +58,7 @@ def test_run_reads_the_projects_config_unless_given_others(capsys):
     plain = understood("leakage -n")
     assert (plain.configfile, list(plain.targets)) == ([Path("personarig.yaml")], ["leakage"])
     assert "Reading personarig.yaml" in capsys.readouterr().err
+    Path("a.yaml").write_text("name: a\n")
     for option in ("--configfile a.yaml", "--configfile=a.yaml", "--configfiles a.yaml"):
         assert understood(f"all {option}").configfile == [Path("a.yaml")]
         assert "Not reading personarig.yaml" in capsys.readouterr().err
