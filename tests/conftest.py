@@ -1,5 +1,4 @@
 import os
-import shutil
 from pathlib import Path
 
 import pytest
@@ -49,8 +48,6 @@ def tiny(tmp_path_factory):
     with FileLock(folder.with_suffix(".lock")):
         if not folder.exists():
             checkout(folder)
-            if earlier := os.environ.get("TINY_RESULTS"):
-                shutil.copytree(earlier, folder / "results", symlinks=True)
             (folder / "output.txt").write_text(project.run("all"))
     project.output, project.view = (folder / "output.txt").read_text(), folder / "results/tiny"
     return project

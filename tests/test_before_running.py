@@ -12,7 +12,7 @@ from transformers import Qwen2Config
 import tiny_models
 from personarig import needs, preflight
 from personarig.errors import UserError
-from personarig.experiment import SettingsAsJson, target_cells
+from personarig.experiment import Experiment, SettingsAsJson, target_cells
 from personarig.hub import Repository, Revisions
 from personarig.store.plan import Plan
 from personarig.store.recipes import Recipes
@@ -101,6 +101,20 @@ def test_a_model_too_large_for_the_machine_is_refused_from_its_config_alone(proj
     output = project.run("all", *DEMO, "--config", "model=huge", fails=True, **OFFLINE)
     assert "GiB of memory in float32" in output
     assert "make demo" in output
+
+
+@pytest.mark.parametrize(
+    ("key", "value", "words"),
+    [
+        ("engine.dtype", "float32", "16 bits only"),
+        ("leakage.lora.rank", 600, "512 at most"),
+        ("transfer.stories.temperature", 2.5, "not 2.5"),
+    ],
+)
+def test_what_vllm_does_not_take_is_refused_before_anything_is_rented(tmp_path, key, value, words):
+    nodes = Experiment(settings_with({"results": str(tmp_path)}, nested(key, value))).plan().nodes.values()
+    with pytest.raises(UserError, match=words):
+        preflight.check_back_ends(list(nodes), buying=False, here=False)
 
 
 def test_a_containers_limit_counts_as_the_machines_memory(tmp_path, monkeypatch):

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import psutil
 
+from personarig.engine import vllm_limits
 from personarig.engine.origin import check_architecture
 from personarig.errors import UserError
 from personarig.locations import WORKFLOW
@@ -18,6 +19,7 @@ from personarig.needs import (
     TRAINING,
     adapter_bytes,
     device_bytes,
+    environment_of,
     longest_training_row,
     model_config,
     source_of,
@@ -28,6 +30,7 @@ from personarig.store.plan import Node
 from personarig.store.recipes import setting
 from personarig.store.storage import Recipe
 
+SAMPLING = ("personas.pairs.rewrite", "personas.experiment.samples", "transfer.stories")
 CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 TRY_THE_DEMO = (
     "The demo runs all three studies on a CPU, with no key: `make demo`, or\n"
@@ -54,10 +57,20 @@ def _refuse(problems: Sequence[str]) -> None:
         raise UserError("\n".join(lines))
 
 
+def _check_vllm_limits(node: Node, *, on_gpu: bool) -> None:
+    for section in SAMPLING:
+        vllm_limits.check_temperature(setting(node.recipe, f"{section}.temperature") or 0)
+    for study in TRAINING if "adapter" in node.inputs else ():
+        rank = setting(node.inputs["adapter"].recipe, f"{study}.lora.rank") or 0
+        vllm_limits.check_adapter(rank, setting(node.recipe, "engine.dtype"), on_gpu=on_gpu)
+
+
 def check_back_ends(missing: Sequence[Node], *, buying: bool, here: bool) -> None:
     """Needs no network. `here` is whether models will run on this machine."""
     problems = []
-    uses_vllm = any(setting(node.recipe, "engine.generation") == "vllm" for node in missing if node.cell.gpu)
+    uses_vllm = [node for node in missing if node.cell.gpu and environment_of(node).stem == "vllm"]
+    for node in uses_vllm:
+        _check_vllm_limits(node, on_gpu=not here or bool(cards.visible()))
     if uses_vllm and here and not cards.visible() and not own_python("vllm"):
         problems.append(
             "engine.generation is vllm, which needs an NVIDIA GPU, and none was found. "
@@ -121,23 +134,20 @@ def check_disk(missing: Sequence[Node], results: Path) -> None:
         )
 
 
-def _check_leakage_rows(source: Path | str, recipes: list[Recipe]) -> None:
+def _check_template(source: Path | str, recipes: list[Recipe]) -> None:
+    # These import transformers, so they wait until they are needed.
+    from personarig.engine.render import load_renderer
+    from personarig.leakage.rows import RowFormat
+
+    renderer = load_renderer(source)
     designs = {(setting(recipe, "leakage.marker"), recipe["cell"].get("recipe")) for recipe in recipes}
-    if designs := {(marker, recipe) for marker, recipe in designs if marker and recipe}:
-        # These import torch, so they wait until they are needed.
-        from personarig.engine.render import load_renderer
-        from personarig.leakage.rows import RowFormat
-
-        load_renderer(source).prompt("A persona is a system message.", "Does the template take one?")
-        for marker, recipe in designs:
-            RowFormat(load_renderer(source), marker, recipe)
-
-
-def _check_story_prompts(source: Path | str, recipes: list[Recipe]) -> None:
-    if any(setting(recipe, "transfer.stories.on_policy.prompt") for recipe in recipes):
-        from personarig.engine.render import load_renderer
-
-        load_renderer(source).prompt("A story's brief is a system message.", "Does the template take one?")
+    designs = {(marker, recipe) for marker, recipe in designs if marker and recipe}
+    has_system = designs or any(setting(recipe, "transfer.stories.on_policy.prompt") for recipe in recipes)
+    renderer.prompt("A persona is a system message." if has_system else None, "Does the template work?")
+    if any(setting(recipe, "engine.generation") for recipe in recipes):
+        _ = renderer.turn_end  # refuses a template that has no end-of-turn token
+    for marker, recipe in designs:
+        RowFormat(renderer, marker, recipe)
 
 
 def check_models(missing: Sequence[Node], *, here: bool) -> None:
@@ -150,5 +160,4 @@ def check_models(missing: Sequence[Node], *, here: bool) -> None:
     if here:
         _check_memory(missing)
     for source, recipes in uses.items():
-        _check_leakage_rows(source, recipes)
-        _check_story_prompts(source, recipes)
+        _check_template(source, recipes)

@@ -13,7 +13,7 @@ from personarig.engine.origin import hub_name
 from personarig.engine.render import load_renderer
 from personarig.engine.sampling import Completion, Sampling
 from personarig.engine.vllm_adapters import read_adapter
-from personarig.errors import UserError
+from personarig.engine.vllm_limits import RANK_LIMITS, check_adapter, check_temperature, takes_adapters
 
 ENVIRONMENT = {
     # The engine runs inside this process, so no child is left holding the card after a kill.
@@ -24,9 +24,6 @@ ENVIRONMENT = {
     "VLLM_USE_FLASHINFER_SAMPLER": "0",  # it would be compiled at the start, and seeded rows never use it
     "VLLM_LOGGING_STREAM": "ext://sys.stderr",
 }
-# Values that `max_lora_rank` takes. The smaller ones save little, and a rank sweep would outgrow them.
-RANK_LIMITS = (64, 128, 256, 320, 512)
-TEMPERATURES = (0.01, 2.0)  # vLLM raises a lower one to the first, and rejects a higher one
 
 
 @dataclass
@@ -65,22 +62,14 @@ def _start(source: Path | str, dtype: str, rank_limit: int) -> Any:
 def _engine(source: Path | str, dtype: str, rank: int) -> _Running:
     """The running engine, started anew only for an adapter of a higher rank than it has room for."""
     load_config(source)  # refuses an architecture before its weights are fetched
-    takes_adapters = choose_device().type == "cpu" or dtype != "float32"
-    if rank and not takes_adapters:
-        raise UserError(
-            "On a GPU, vLLM runs adapters in 16 bits only. Set engine.dtype to bfloat16, or "
-            "engine.generation to transformers."
-        )
-    if rank > RANK_LIMITS[-1]:
-        raise UserError(
-            f"An adapter has rank {rank}, and vLLM takes {RANK_LIMITS[-1]} at most. Lower it, or set "
-            "engine.generation to transformers."
-        )
+    on_gpu = choose_device().type != "cpu"
+    check_adapter(rank, dtype, on_gpu=on_gpu)
     if (source, dtype) not in _running or _running[source, dtype].rank_limit < rank:
         if _running:
             _running.popitem()[1].llm.llm_engine.engine_core.shutdown()
             gc.collect()
-        rank_limit = next(limit for limit in RANK_LIMITS if limit >= rank) if takes_adapters else 0
+        fitting = next(limit for limit in RANK_LIMITS if limit >= rank)
+        rank_limit = fitting if takes_adapters(dtype, on_gpu=on_gpu) else 0
         _running[source, dtype] = _Running(_start(source, dtype, rank_limit), rank_limit)
     return _running[source, dtype]
 
@@ -137,11 +126,7 @@ def complete(
     sampling: Sampling,
     seeds: Sequence[int],
 ) -> list[Completion]:
-    low, high = TEMPERATURES
-    if sampling.temperature and not low <= sampling.temperature <= high:
-        raise UserError(
-            f"vLLM takes a temperature of 0, or from {low} to {high}, not {sampling.temperature}."
-        )
+    check_temperature(sampling.temperature)
     llm, lora_request = serving(source, dtype, adapter)
     sampling.check_room(prompts, llm.model_config.max_model_len)
     results = llm.generate(

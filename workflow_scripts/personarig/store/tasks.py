@@ -1,7 +1,6 @@
 """Computing one cell, or finding that the store already holds it."""
 
 import functools
-import importlib.metadata
 import os
 import pkgutil
 import platform
@@ -181,7 +180,7 @@ def _provenance(seconds: float) -> dict[str, Any]:
     return {
         "seconds": round(seconds, 3),
         "python": platform.python_version(),
-        "libraries": {name: importlib.metadata.version(name) for name in LIBRARIES if name in sys.modules},
+        "libraries": {name: str(sys.modules[name].__version__) for name in LIBRARIES if name in sys.modules},
         "processor": f"{platform.machine()}, {os.cpu_count()} cores",
         "gpu": torch.cuda.get_device_name() if torch and torch.cuda.is_initialized() else None,
     }
