@@ -297,3 +297,9 @@ def test_a_moved_folder_is_whole_and_a_wrong_one_is_named(built, printed):
     assert "nothing to remove" in printed("gc", "--results", "moved")
     assert "is as it was made" in printed("why", "moved/one/verdict.json")
     assert (built.run(results=Path("moved")), built.calls()) == (DONE, {})
+
+
+def test_a_record_holds_its_size_and_a_view_forgets_a_cell_that_left_the_config(built):
+    assert read_record(built.manifest("sample/1"))["provenance"]["work"]["generated"] == 1000
+    built.run(seeds=[1])
+    assert "sample/2" not in built.project().view.cells

@@ -66,11 +66,12 @@ def test_a_rate_comes_from_the_same_model_and_kind_of_work_on_one_machine(tmp_pa
 
     def node(stage, seconds=None, gpu="H100", **work):
         found = next(node for node in plan.nodes.values() if node.cell.stage == stage)
-        record = seconds and {"provenance": {"seconds": seconds, "gpu": gpu}}
+        record = {"recipe": found.recipe, "provenance": {"seconds": seconds, "gpu": gpu, "work": work}}
         return replace(found, cell=replace(found.cell, work=Work(**work)), record=record)
 
     rates = Rates(
-        [
+        one.record
+        for one in [
             node("train_adapter", 60, trained=1000),
             node("train_adapter", 180, trained=1000),
             node("train_adapter", 900, gpu="T4", trained=100),

@@ -218,7 +218,9 @@ def test_an_interrupted_batch_keeps_its_finished_cells(toy, fault):
         assert process.returncode
         assert "already computed" in toy.run("-n")
     else:
-        assert "train/b failed: OSError: [Errno 28] No space" in toy.run(fails=True, TOY_FAULT="full:4")
+        assert "train/b failed: There is no room for results/store: No space" in toy.run(
+            fails=True, TOY_FAULT="full:4"
+        )
     toy.calls()
     toy.run()
     assert toy.calls()["train"] == 1

@@ -31,6 +31,8 @@ def main() -> None:
     module = importlib.import_module(f"personarig.commands.{name}")
     try:
         module.main(argparse.ArgumentParser(f"personarig {name}", description=module.__doc__), sys.argv[2:])
+    except BrokenPipeError:  # as with `| head`
+        pass
     except (UserError, OSError) as error:
         sys.exit(str(error))
     except KeyboardInterrupt:

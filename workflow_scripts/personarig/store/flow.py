@@ -254,6 +254,7 @@ class Flow:
             on_code_change=node.on_code_change,
             todo=node.cell.todo,
             run=str(self.run),
+            work=vars(node.cell.work),
             lineage=pin_lineage(node),
         )
         return vars(order)

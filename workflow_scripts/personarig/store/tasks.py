@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from personarig.errors import UserError
-from personarig.store.files import content_name, read_json
+from personarig.store.files import content_name, read_json, room_for
 from personarig.store.fingerprint import Fingerprints
 from personarig.store.job import Job
 from personarig.store.recipes import as_attributes
@@ -57,6 +57,7 @@ class Task:
     inputs: dict[str, Outputs]
     on_code_change: OnCodeChange = "redo"
     lineage: dict[str, Step] = field(default_factory=dict)
+    work: dict[str, float] = field(default_factory=dict)  # its estimated size, to give a rate
 
     @property
     def memo(self) -> str:
@@ -77,6 +78,7 @@ class Order:
     todo: tuple[str, str] | None
     run: str  # its folder
     lineage: dict[str, Any] = field(default_factory=dict)
+    work: dict[str, float] = field(default_factory=dict)
 
     def own_manifest(self, address: str) -> Path:
         """This run's copy. Snakemake in another folder removes the shared one before it writes it again."""
@@ -101,7 +103,13 @@ class Order:
         }
         lineage = read_lineage(store, self.lineage, self.upstream, manifest)
         return Task(
-            self.label, store.as_of_now(self.recipe), self.files, inputs, self.on_code_change, lineage
+            self.label,
+            store.as_of_now(self.recipe),
+            self.files,
+            inputs,
+            self.on_code_change,
+            lineage,
+            self.work,
         )
 
 
@@ -148,7 +156,7 @@ def open_job(store: Store, task: Task, scratch: Path, cells_left: int = 1) -> tu
 
 
 def compute(store: Store, task: Task, cells_left: int = 1) -> Record:
-    with store.scratch(task.memo) as scratch:
+    with room_for(store.root), store.scratch(task.memo) as scratch:
         # Looking under the lock also finds what another run finished while this one waited.
         if not task.lineage and (record := finished(store, task)):
             return record
@@ -156,7 +164,7 @@ def compute(store: Store, task: Task, cells_left: int = 1) -> Record:
         function = pkgutil.resolve_name(task.recipe["function"])
         started = time.monotonic()
         function(settings, job)
-        provenance = _provenance(time.monotonic() - started)
+        provenance = _provenance(time.monotonic() - started) | {"work": task.work}
         record = Record(
             format=FORMAT,
             recipe=task.recipe,

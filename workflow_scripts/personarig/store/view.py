@@ -11,7 +11,7 @@ import sys
 from pathlib import Path, PurePosixPath
 
 from personarig.errors import UserError
-from personarig.store.files import file_digest, read_json, write_json
+from personarig.store.files import file_digest, read_json, room_for, write_json
 from personarig.store.plan import Plan
 from personarig.store.storage import FORMAT, Outputs, Store
 
@@ -39,10 +39,12 @@ class View:
         for name in wanted:
             if not self._shows(name, wanted):
                 self._clear(name, wanted)
-                self._place(name)
+                with room_for(self.folder / name):
+                    self._place(name)
 
     def _wanted(self, plan: Plan) -> tuple[dict[str, str], Outputs]:
-        cells = dict(self.cells)
+        labels = {cell.label for cell in plan.node_of}
+        cells = {label: address for label, address in self.cells.items() if label in labels}
         files: Outputs = {}
         for cell, node in plan.node_of.items():
             if node.record:
