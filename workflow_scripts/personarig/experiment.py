@@ -11,7 +11,7 @@ from personarig.personas import graph as personas
 from personarig.report import graph as report
 from personarig.schema import nearest
 from personarig.settings import Settings
-from personarig.store.graph import Cell
+from personarig.store.graph import Cell, upstream_first
 from personarig.store.plan import Node
 from personarig.store.project import Project
 from personarig.store.recipes import Recipes
@@ -33,10 +33,7 @@ def target_cells(settings: Settings) -> dict[str, list[Cell]]:
 
 
 def _on_code_change(settings: Settings, cells: list[Cell]) -> dict[str, OnCodeChange]:
-    seen = set(cells)
-    while more := {one for cell in seen for one in (*cell.inputs.values(), *cell.after)} - seen:
-        seen |= more
-    stages = {cell.stage for cell in seen}
+    stages = {cell.stage for cell in upstream_first(cells, lambda cell: cell.needs)}
     for key, names in {"pin": settings.pin, "redo": settings.redo}.items():
         for name in (name for name in names if name not in stages):
             raise UserError(f"{key}: this config has no stage '{name}'; {nearest(name, stages)}")

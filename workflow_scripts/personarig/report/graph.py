@@ -1,11 +1,11 @@
 """The report's cell: a section for each verdict, the cells that it quotes, and the settings that it shows."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from personarig.plain_settings import as_plain, default_settings
 from personarig.settings import Settings
-from personarig.store.graph import Cell
+from personarig.store.graph import Cell, upstream_first
 from personarig.store.summary import Summary
 
 SHOWN = ("studies", "model", "engine", "pin")  # beside the studies' sections; no other changes a result
@@ -36,7 +36,7 @@ def cell(settings: Settings, studies: Mapping[str, Sequence[Cell]]) -> Cell:
         reads=["name"],
         values=values,
         inputs=inputs,
-        after=list(dict.fromkeys(_awaited(list(inputs.values())))),
+        after=_awaited(inputs.values()),
         show="",
     )
 
@@ -50,12 +50,10 @@ def _sweep(settings: Settings) -> dict[str, Any]:
     }
 
 
-def _awaited(cells: list[Cell]) -> Iterator[Cell]:
-    seen = set(cells)
-    for one in cells:
-        yield from one.after
-        cells += (new := [needed for needed in (*one.inputs.values(), *one.after) if needed not in seen])
-        seen.update(new)
+def _awaited(cells: Iterable[Cell]) -> list[Cell]:
+    """What these cells and their ancestors wait for without reading it, such as a pilot."""
+    above = upstream_first(cells, lambda one: one.needs)
+    return list(dict.fromkeys(earlier for one in above for earlier in one.after))
 
 
 def _dataset(verdicts: Cell, cells: Sequence[Cell]) -> dict[str, Cell]:

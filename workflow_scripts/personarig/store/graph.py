@@ -1,7 +1,10 @@
 """How a study declares its stages and their cells. The planner and the rules both read this."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import TypeVar
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -60,6 +63,10 @@ class Cell:
         return f"{self.stage}/{self.name}"
 
     @property
+    def needs(self) -> list["Cell"]:
+        return [*self.inputs.values(), *self.after]
+
+    @property
     def batch(self) -> str | None:
         """Names the cells that are computed together with it, if there are any."""
         kind = "paid" if self.purchase else "model" if self.gpu else None
@@ -69,3 +76,19 @@ class Cell:
 def grouped(prefix: str, cells: Mapping[str, Cell]) -> dict[str, Cell]:
     """Inputs that the function gets back from `job.group(prefix)`."""
     return {f"{prefix}/{name}": cell for name, cell in cells.items()}
+
+
+def upstream_first(starts: Iterable[T], parents: Callable[[T], Iterable[T]]) -> list[T]:
+    """These and all their ancestors, each once and after its parents."""
+    seen: set[T] = set()
+    ordered: list[T] = []
+
+    def visit(some: Iterable[T]) -> None:
+        for one in some:
+            if one not in seen:
+                seen.add(one)
+                visit(parents(one))
+                ordered.append(one)
+
+    visit(starts)
+    return ordered

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
+from personarig.store.graph import upstream_first
 from personarig.store.plan import cell_key
 from personarig.store.storage import Outputs, Record, memo_names, objects_of, read_record
 from personarig.store.view import View
@@ -76,19 +77,7 @@ class Lineage:
 
     def behind(self, results: Iterable[Result]) -> list[Result]:
         """These and all whose bytes reach them, each before those that it read."""
-        seen: set[Result] = set()
-        upstream_first: list[Result] = []
-
-        def visit(result: Result) -> None:
-            if result not in seen:
-                seen.add(result)
-                for one in itertools.chain(*self.inputs_of(result).values()):
-                    visit(one)
-                upstream_first.append(result)
-
-        for result in results:
-            visit(result)
-        return upstream_first[::-1]
+        return upstream_first(results, lambda one: itertools.chain(*self.inputs_of(one).values()))[::-1]
 
 
 def _by_object(results: Iterable[Result]) -> defaultdict[str, list[Result]]:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from personarig.store.files import digest
-from personarig.store.graph import Cell
+from personarig.store.graph import Cell, upstream_first
 from personarig.store.recipes import Recipes, differences
 from personarig.store.storage import OnCodeChange, Outputs, Recipe, Record, Store, read_record, used_files
 
@@ -61,12 +61,7 @@ def cell_key(recipe: Recipe, input_keys: Mapping[str, str], *, pinned: bool = Fa
 
 def upstream(nodes: Iterable[Node]) -> list[Node]:
     """These and all whose results reach them."""
-    found = list(dict.fromkeys(nodes))
-    seen = set(found)
-    for node in found:
-        found += (new := [one for one in dict.fromkeys(node.inputs.values()) if one not in seen])
-        seen.update(new)
-    return found
+    return upstream_first(nodes, lambda node: node.inputs.values())
 
 
 class Plan:
@@ -152,10 +147,7 @@ class Plan:
 
     def closure(self, cells: Iterable[Cell]) -> list[Node]:
         """The cells' nodes and all that they need, upstream first."""
-        wanted = {self.node_of[cell] for cell in cells}
-        for node in reversed(self.nodes.values()):
-            if node in wanted:
-                wanted.update(node.needs)
+        wanted = set(upstream_first((self.node_of[cell] for cell in cells), lambda node: node.needs))
         return [node for node in self.nodes.values() if node in wanted]
 
 

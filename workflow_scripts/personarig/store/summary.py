@@ -1,10 +1,10 @@
 """How a cell's inputs were made, for a cell that reports on a run. None of it is in a key."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from personarig.store.graph import Cell
+from personarig.store.graph import Cell, upstream_first
 from personarig.store.plan import Node
 from personarig.store.storage import Record, Store, memo_name
 
@@ -28,30 +28,22 @@ class Step:
 
 def ancestry(steps: Iterable[Step]) -> list[Step]:
     """These and all that they need, each once, upstream first."""
-    seen: set[Step] = set()
-
-    def visit(some: Iterable[Step]) -> Iterator[Step]:
-        for step in some:
-            if step not in seen:
-                seen.add(step)
-                yield from visit(step.needs)
-                yield step
-
-    return list(visit(steps))
+    return upstream_first(steps, lambda step: step.needs)
 
 
 def pin_lineage(node: Node) -> dict[str, Any]:
     """By address, what each cell above a summary needs, and its memo if it has a result already.
 
     A finished cell's manifest may be missing, or be written again while the summary is computed."""
-    pinned: dict[str, Any] = {}
-    todo = node.needs if isinstance(node.cell, Summary) else []
-    while todo:
-        if (one := todo.pop()).address not in pinned:
-            memo = one.record and memo_name(one.record["recipe"], one.record["inputs"])
-            pinned[one.address] = {"memo": memo, "needs": [needed.address for needed in one.needs]}
-            todo += one.needs
-    return pinned
+    if not isinstance(node.cell, Summary):
+        return {}
+    return {
+        one.address: {
+            "memo": one.record and memo_name(one.record["recipe"], one.record["inputs"]),
+            "needs": [needed.address for needed in one.needs],
+        }
+        for one in upstream_first(node.needs, lambda one: one.needs)
+    }
 
 
 def read_lineage(
