@@ -45,8 +45,9 @@ def batch(store: Store, job: Path) -> None:
     if not (tasks := plan.missing(store)):
         return
     if plan.purchase is None:
-        write_tasks(listed := job.with_suffix(".tasks"), tasks)
-        link_all(packages(tasks), code := job.with_suffix(".code"))
+        listed, code = job.with_suffix(".tasks"), job.with_suffix(".code")
+        write_tasks(listed, tasks)
+        link_all(packages(tasks), code)
         launch(
             Path(plan.environment), code, ["-m", "personarig.store", str(store.root), "serve", str(listed)]
         )

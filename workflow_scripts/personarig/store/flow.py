@@ -10,7 +10,6 @@ import shutil
 import sys
 import time
 import uuid
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -20,14 +19,12 @@ from snakemake.io import ancient
 
 from personarig.errors import UserError
 from personarig.machines import cards
-from personarig.store.batch import PinnedBatch
-from personarig.store.files import write_json
-from personarig.store.plan import Node, Plan, summarise, upstream
+from personarig.store.plan import Node, Plan, summarise
 from personarig.store.project import Project
-from personarig.store.shards import Needs, spread, time_limit
+from personarig.store.schedule import Schedule
+from personarig.store.shards import Needs, time_limit
 from personarig.store.storage import memo_name
-from personarig.store.summary import pin_lineage
-from personarig.store.tasks import Order, consent_needed
+from personarig.store.tasks import consent_needed
 
 InputFunction = Callable[[Any], list[Any]]
 REMOTE_THREADS = 8
@@ -96,19 +93,22 @@ class Flow:
                 )
                 self._claim_experiment()
             plan = self.project.plan()
-            nodes = self._requested(plan)
-            if executing and (stale := [node for node in nodes if node.causes]):
-                heading = (
-                    f"Stale cells of '{self.name}' (those 'after' a stage run only if its bytes change):"
-                )
-                print(heading, *summarise(nodes), *self.remarks(stale), "", sep="\n", flush=True)
-            if executing and (kept := _stages(node for node in nodes if node.is_pinned)):
-                print(f"Pinned to results of earlier code: {', '.join(kept)}\n", flush=True)
-            if executing and (asking := _stages(filter(plan.awaits_consent, nodes))):
-                if not self.workflow.dryrun:
-                    raise consent_needed(asking)
-                print(f"A real run would stop here. {consent_needed(asking)}\n", flush=True)
+            if executing:
+                self._announce(plan)
             return plan
+
+    def _announce(self, plan: Plan) -> None:
+        """Says what is stale or pinned, and stops a real run that needs the user's consent."""
+        nodes = self._requested(plan)
+        if stale := [node for node in nodes if node.causes]:
+            heading = f"Stale cells of '{self.name}' (those 'after' a stage run only if its bytes change):"
+            print(heading, *summarise(nodes), *self.remarks(stale), "", sep="\n", flush=True)
+        if kept := _stages(node for node in nodes if node.is_pinned):
+            print(f"Pinned to results of earlier code: {', '.join(kept)}\n", flush=True)
+        if asking := _stages(filter(plan.awaits_consent, nodes)):
+            if not self.workflow.dryrun:
+                raise consent_needed(asking)
+            print(f"A real run would stop here. {consent_needed(asking)}\n", flush=True)
 
     def _requested(self, plan: Plan) -> list[Node]:
         names = self.workflow.dag_settings.targets
@@ -161,8 +161,8 @@ class Flow:
         return str(self.store.manifest(node.address))
 
     def _trigger(self, node: Node) -> list[str]:
-        if node in self._job_of:
-            return [f"{self.run}/{self._job_of[node]}.done"]
+        if job := self._schedule.job_of.get(node):
+            return [f"{self.run}/{job}.done"]
         return [f"{self.run}/refresh"] if node.causes and Path(self._manifest(node)).exists() else []
 
     def goal(self, target: str, needs: str = "its study to be listed under `studies`") -> InputFunction:
@@ -190,7 +190,7 @@ class Flow:
 
     def batch_inputs(self, stage: str, kind: str = "model") -> InputFunction:
         def inputs(wildcards: Any) -> list[str]:
-            nodes = self._batches[f"{stage}.{wildcards.part}.{kind}"]
+            nodes = self._schedule.batches[f"{stage}.{wildcards.part}.{kind}"]
             return sorted({self._manifest(needed) for node in nodes for needed in node.needs})
 
         return self._planned(inputs)
@@ -212,7 +212,7 @@ class Flow:
             return {"gpu": 1}
 
         def needs(wildcards: Any) -> list[Needs]:
-            return [self._needs[node] for node in self._batches[f"{stage}.{wildcards.part}.model"]]
+            return self._schedule.needs(f"{stage}.{wildcards.part}.model")
 
         limits = self.workflow.global_resources
         longest = limits["max_minutes"].value if "max_minutes" in limits else sys.maxsize
@@ -224,49 +224,9 @@ class Flow:
         }
 
     @functools.cached_property
-    def _awaiting(self) -> list[Node]:
-        return [node for node in self._requested(self.plan) if node.awaits_batch]
-
-    @functools.cached_property
-    def _needs(self) -> dict[Node, Needs]:
+    def _schedule(self) -> Schedule:
         with plain_errors():
-            return {node: self.needs(node) for node in self._awaiting if node.cell.gpu}
-
-    @functools.cached_property
-    def _job_of(self) -> dict[Node, str]:
-        return spread(self._awaiting, self.gpus, lambda node: self._needs[node].seconds)
-
-    @functools.cached_property
-    def _batches(self) -> defaultdict[str, list[Node]]:
-        batches = defaultdict(list)
-        for node, job in self._job_of.items():
-            batches[job].append(node)
-        return batches
-
-    def _order(self, node: Node) -> dict[str, Any]:
-        order = Order(
-            label=node.cell.label,
-            address=node.address,
-            recipe=node.recipe,
-            files=node.files,
-            upstream={name: needed.address for name, needed in node.inputs.items()},
-            batched=node.cell.batch is not None,
-            on_code_change=node.on_code_change,
-            todo=node.cell.todo,
-            run=str(self.run),
-            work=vars(node.cell.work),
-            lineage=pin_lineage(node),
-        )
-        return vars(order)
-
-    def _pinned_batch(self, nodes: list[Node]) -> PinnedBatch:
-        orders = [self._order(node) for node in nodes]
-        if purchase := nodes[0].cell.purchase:
-            feeding = upstream(one for node in nodes for one in node.inputs.values())
-            return PinnedBatch(orders, purchase=vars(purchase), rests_on=[node.address for node in feeding])
-        needs = [self._needs[node] for node in nodes]
-        repositories = sorted({one.repository for one in needs if one.repository})
-        return PinnedBatch(orders, str(needs[0].environment), repositories)
+            return Schedule(self._requested(self.plan), self.gpus, self.needs)
 
     def start(self) -> None:
         """Pin what every job must do, so that editing the config during the run changes nothing."""
@@ -274,12 +234,10 @@ class Flow:
             self.store.sweep()
             self.view.update(self.plan)
             for node in self.plan.nodes.values():
-                write_json(self.run / f"{node.key}.json", self._order(node))
                 record = node.record
                 if record and not self.store.recall(memo_name(record["recipe"], record["inputs"])):
-                    self.store.remember(record)
-            for job, nodes in self._batches.items():
-                write_json(self.run / f"{job}.json", vars(self._pinned_batch(nodes)))
+                    self.store.remember(record)  # its manifest outlived its memo
+            self._schedule.write_jobs(self.plan, self.run)
 
     def finish(self, succeeded: bool) -> None:
         with plain_errors():
