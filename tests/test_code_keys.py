@@ -125,6 +125,7 @@ BY_CODE = {
     "transfer.draw transfer.figures": "transfer_figures",
     within("transfer.plots", "axis bars panels recovery steps"): "transfer_figures",
     "report.findings": f"personas_verdicts leakage_verdicts pilot_verdict {TRANSFER_ENDS}",
+    "wording": TABLE_READING,
     "report.labels": "leakage_figures transfer_figures",
     "report.style": "personas_figures leakage_figures transfer_figures",
     "report.spreadsheet": f"personas_figures {LEAKAGE_ENDS} transfer_figures report",

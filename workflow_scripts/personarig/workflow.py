@@ -15,6 +15,7 @@ from personarig.settings import read_settings
 from personarig.store.flow import Flow, plain_errors
 from personarig.store.plan import Node
 from personarig.store.shards import Needs
+from personarig.wording import verdict_label
 
 
 class ExperimentFlow(Flow):
@@ -56,8 +57,7 @@ class ExperimentFlow(Flow):
         for name in (name for name in self.view.files if name.endswith("verdict.json")):
             verdict = json.loads((self.view.folder / name).read_bytes())
             summary = textwrap.fill(verdict["summary"], 100, initial_indent="  ", subsequent_indent="  ")
-            label = verdict["label"] + ", post_hoc" * verdict["post_hoc"]
-            print(f"\n{name.removesuffix('/verdict.json')}: {label}\n{summary}")
+            print(f"\n{name.removesuffix('/verdict.json')}: {verdict_label(verdict)}\n{summary}")
         with plain_errors():
             for line in spending.settle_up(self.store, self.run.name):
                 print(f"\n{line}")

@@ -4,7 +4,8 @@ import argparse
 import importlib
 from pathlib import Path
 
-from personarig.commands.text import paragraph, verdict_label
+from personarig.commands.text import paragraph
+from personarig.wording import verdict_label
 
 
 def main(parser: argparse.ArgumentParser, words: list[str]) -> None:

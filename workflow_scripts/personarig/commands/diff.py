@@ -10,12 +10,13 @@ from pathlib import Path
 from typing import Any
 
 from personarig.commands.options import add_results_option
-from personarig.commands.text import WIDTH, count, paragraph, some, table, verdict_label
+from personarig.commands.text import WIDTH, paragraph, some, table
 from personarig.errors import UserError
 from personarig.store.lineage import Lineage
 from personarig.store.recipes import changed_code, changed_values
 from personarig.store.storage import STORE_FOLDER, Record, Store
 from personarig.store.view import View
+from personarig.wording import counted, verdict_label
 
 VERDICT, REPORT = "verdict.json", "report/all"
 
@@ -52,7 +53,7 @@ def _settings(pairs: dict[str, tuple[Record, Record]]) -> Iterator[list[str]]:
             if change[0] not in listed:
                 where[change].append(REPORT)
     for change, labels in sorted(where.items()):
-        yield [*change, labels[0] if len(labels) == 1 else count(len(labels), "cell")]
+        yield [*change, labels[0] if len(labels) == 1 else counted(len(labels), "cell")]
 
 
 def _stages(labels: set[str]) -> str:
@@ -111,5 +112,5 @@ def main(parser: argparse.ArgumentParser, words: list[str]) -> None:
         if alone := own.keys() - pairs.keys():
             print(paragraph(f"Only {title} has: {_stages(alone)}."))
     same = sum(old["outputs"] == new["outputs"] for old, new in pairs.values())
-    print(f"Of the {count(len(pairs), 'cell')} that both have, {same:,} gave the same bytes.")
+    print(f"Of the {counted(len(pairs), 'cell')} that both have, {same:,} gave the same bytes.")
     print("", "\n\n".join(_verdicts(views, titles)), sep="\n")

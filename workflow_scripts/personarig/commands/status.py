@@ -6,12 +6,13 @@ from collections.abc import Iterator, Sequence
 
 from personarig import spending
 from personarig.commands.options import add_config_options, load_experiment
-from personarig.commands.text import count, paragraph, table
+from personarig.commands.text import paragraph, table
 from personarig.errors import UserError
 from personarig.experiment import Experiment
 from personarig.rates import Rates
 from personarig.store.plan import Node, Plan, main_causes, stale_count, stale_stages
 from personarig.store.tasks import consent_needed
+from personarig.wording import counted
 
 
 def _model_work(nodes: Sequence[Node]) -> list[Node]:
@@ -75,7 +76,7 @@ def main(parser: argparse.ArgumentParser, words: list[str]) -> None:
         print(f"Stale cells of '{experiment.name}', with estimates:", end="\n\n")
         print(table([heading, *rows, total], right={1, 2, 3, 4}), end="\n\n")
     else:
-        print(f"'{experiment.name}' is current: {count(len(nodes), 'cell')}, and none to compute.")
+        print(f"'{experiment.name}' is current: {counted(len(nodes), 'cell')}, and none to compute.")
     for line in (*_about_costs(experiment, nodes, rates), *_remarks(experiment, plan, nodes)):
         print(paragraph(line))
     if asking := sorted({node.cell.stage for node in nodes if plan.awaits_consent(node)}):

@@ -38,14 +38,6 @@ def some(names: Collection[str], most: int = 4, between: str = ", ") -> str:
     return between.join(list(names)[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
 
 
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
-
-
 def size(number: float) -> str:
     unit = min((len(str(int(number))) - 1) // 3, 4)
     return f"{number / 1000**unit:.{1 if unit else 0}f} {['B', 'kB', 'MB', 'GB', 'TB'][unit]}"
-
-
-def verdict_label(verdict: dict[str, object]) -> str:
-    return f"{verdict['label']}{', post_hoc' if verdict.get('post_hoc') else ''}"

@@ -7,11 +7,12 @@ import sys
 from collections.abc import Iterator
 
 from personarig.commands.options import add_results_option, open_store
-from personarig.commands.text import count, paragraph, size
+from personarig.commands.text import paragraph, size
 from personarig.judges.account import Account
 from personarig.store.damage import RESTORE, Damage, Inspection
 from personarig.store.files import read_json
 from personarig.store.recipes import leaves
+from personarig.wording import counted
 
 
 def _paid_answers(inspection: Inspection) -> Iterator[Damage]:
@@ -47,8 +48,8 @@ def main(parser: argparse.ArgumentParser, words: list[str]) -> None:
             print(paragraph(f"{damage.path.relative_to(store.root)} {damage.text}", "- "), flush=True)
             found += 1
     records = len(inspection.inventory.records) + len(inspection.inventory.unreadable)
-    payloads = count(len(inspection.payloads), "payload")
-    checked = f"{payloads} ({size(inspection.bytes)}) and {count(records, 'record')}"
+    payloads = counted(len(inspection.payloads), "payload")
+    checked = f"{payloads} ({size(inspection.bytes)}) and {counted(records, 'record')}"
     if found:
-        sys.exit(f"Checked {checked} in {store.root}, and found damage to {count(found, 'file')}.")
+        sys.exit(f"Checked {checked} in {store.root}, and found damage to {counted(found, 'file')}.")
     print(f"Checked {checked} in {store.root}. Nothing is damaged.")

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from personarig.commands.text import count, paragraph, printable, some
+from personarig.commands.text import paragraph, printable, some
 from personarig.errors import UserError
 from personarig.rates import hardware
 from personarig.store.files import digest, file_digest
@@ -15,6 +15,7 @@ from personarig.store.lineage import Lineage, Result
 from personarig.store.recipes import brief, leaves
 from personarig.store.storage import STORE_FOLDER, Store
 from personarig.store.view import View
+from personarig.wording import counted
 
 SHORT_HASH = 12
 MAX_VALUE = 80
@@ -61,7 +62,7 @@ def _stage(lineage: Lineage, results: list[Result], said: set[str]) -> Iterator[
     code = {digest(result.record["recipe"]["code"])[:SHORT_HASH] for result in results}
     seconds = sum(result.record["provenance"].get("seconds", 0) for result in results)
     machines = sorted({hardware(result.record) for result in results})
-    yield paragraph(f"{results[0].stage}, {count(len(results), 'cell')}: {some(names)}")
+    yield paragraph(f"{results[0].stage}, {counted(len(results), 'cell')}: {some(names)}")
     yield paragraph(
         f"key {some(keys, 2)}; code {some(sorted(code))}; {seconds:,.1f} s on {some(machines)}", "  "
     )
@@ -111,7 +112,9 @@ def main(parser: argparse.ArgumentParser, words: list[str]) -> None:
     stages: defaultdict[str, list[Result]] = defaultdict(list)
     for result in chain:
         stages[result.stage].append(result)
-    print(f"It rests on {count(len(chain), 'cell')}, last first. A setting is listed where it first appears.")
+    print(
+        f"It rests on {counted(len(chain), 'cell')}, last first. A setting is listed where it first appears."
+    )
     said: set[str] = set()
     for results in stages.values():
         print("", *_stage(lineage, results, said), sep="\n")

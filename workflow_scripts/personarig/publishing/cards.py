@@ -14,6 +14,7 @@ from personarig.publishing.origins import Origin
 from personarig.publishing.remote import INDEX
 from personarig.publishing.selection import CARD, Selection, study_of
 from personarig.store.recipes import leaves
+from personarig.wording import verdict_label
 
 STUDIES = ("personas", "leakage", "transfer")
 MARKUP = re.compile(r"[\\`*_\[\]<>|#&!~$]")
@@ -98,7 +99,7 @@ def _verdicts(selection: Selection) -> Iterator[str]:
         if artifact.file == "verdict.json"
     }
     for folder, verdict in sorted(verdicts.items()):
-        yield f"### {folder}: {_text(verdict['label'] + ', post_hoc' * verdict['post_hoc'])}"
+        yield f"### {folder}: {_text(verdict_label(verdict))}"
         yield _text(verdict["summary"])
         if verdict["notes"]:
             yield "\n".join(f"- {_text(note)}" for note in verdict["notes"])

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import functools
 import json
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 import pandas as pd
+
+from personarig.wording import counted
 
 if TYPE_CHECKING:
     from personarig.store.job import Job
@@ -129,19 +130,6 @@ def p_value(p: Any) -> str:
     return "<0.0001" if pd.notna(p) and p < 0.0001 else decimal(p, 4)
 
 
-def spaced(name: str) -> str:
-    return name.replace("_", " ")
-
-
-def joined(items: Iterable[object]) -> str:
-    *rest, last = map(str, items)
-    return f"{', '.join(rest)} and {last}" if rest else last
-
-
-def many(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
 def quote(text: str) -> str:
     over = len(text) - LONGEST_QUOTE
-    return text if over <= 0 else f"{text[:LONGEST_QUOTE]} [{many(over, 'more character')}]"
+    return text if over <= 0 else f"{text[:LONGEST_QUOTE]} [{counted(over, 'more character')}]"

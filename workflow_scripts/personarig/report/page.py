@@ -11,11 +11,12 @@ from typing import Any
 from jinja2 import Environment, StrictUndefined
 
 from personarig.report import provenance
-from personarig.report.content import Chapter, Section, Table, quote, spaced
+from personarig.report.content import Chapter, Section, Table, quote
 from personarig.report.paper import departure_table, freeze_table
 from personarig.report.shown_settings import all_settings
 from personarig.report.template import PAGE
 from personarig.store.summary import Step
+from personarig.wording import spaced
 
 SCALE = 0.7  # of a figure's pixels, at which its text is about the size of the page's
 # Control characters, and those that would turn the text after them around.

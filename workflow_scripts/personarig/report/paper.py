@@ -6,10 +6,11 @@ from pathlib import Path
 
 import pandas as pd
 
-from personarig.report.content import Chapter, Section, Table, spaced
+from personarig.report.content import Chapter, Section, Table
 from personarig.report.latex import escape, table_source
 from personarig.report.shown_settings import as_text
 from personarig.report.spreadsheet import write_csv
+from personarig.wording import spaced
 
 PREAMBLE = r"""\documentclass{article}
 \usepackage[T1]{fontenc}

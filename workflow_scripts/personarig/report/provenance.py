@@ -5,10 +5,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from personarig.report.content import Chapter, Section, Table, decimal, many
+from personarig.report.content import Chapter, Section, Table, decimal
 from personarig.store.recipes import FILE, leaves
 from personarig.store.storage import memo_name
 from personarig.store.summary import Step, ancestry
+from personarig.wording import counted
 
 SHORT = 12  # hex digits of a hash, where it is one of many
 MOST_KEYS = 3
@@ -73,7 +74,9 @@ def totals(steps: Sequence[Step], chapters: Sequence[Chapter]) -> str:
     bills = [bill for chapter in chapters for bill in chapter.bills]
     requests, dollars = sum(bill.requests for bill in bills), sum(bill.dollars for bill in bills)
     paid = (
-        f"Paid judges cost ${dollars:,.2f} for {many(requests, 'request')}" if bills else "No judge was paid"
+        f"Paid judges cost ${dollars:,.2f} for {counted(requests, 'request')}"
+        if bills
+        else "No judge was paid"
     )
     return f"These results took {duration(_seconds(steps))} to compute, {where}. {paid}."
 

@@ -18,11 +18,12 @@ from personarig.leakage.plots.panels import (
     nothing_to_show,
     panel_stacks,
 )
-from personarig.leakage.prose.phrases import listed, when
+from personarig.leakage.prose.phrases import when
 from personarig.leakage.reads.criteria import Criteria
 from personarig.leakage.reads.readings import Reading, across_time, in_training_order
 from personarig.leakage.reads.sweep import LOGPROB, Sweep
 from personarig.report.style import BLUE, GREEN, GREY, ORANGE, PURPLE, Captioned
+from personarig.wording import listed
 
 ROLES = {  # thin green and blue lines are hard to tell apart by colour alone
     "source": ("source", ORANGE, ".-"),

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 
-from personarig.leakage.prose.phrases import listed, when
+from personarig.leakage.prose.phrases import when
 from personarig.leakage.reads.readings import Reading, across_answers, across_time
 from personarig.leakage.reads.sweep import MARGIN
+from personarig.wording import listed
 
 AT_CEILING = ("saturated", "no_headroom")
 

@@ -4,11 +4,12 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from personarig.leakage.prose.phrases import cell_names, listed, number, runs, span, where
+from personarig.leakage.prose.phrases import cell_names, number, runs, span, where
 from personarig.leakage.reads.criteria import END, STRENGTH
 from personarig.leakage.reads.gates import SPREAD_PASS, SPREAD_WARNING, WIDEST_BLEND, blend_gap, grid_spread
 from personarig.leakage.reads.readings import HEADROOM, Reading
 from personarig.leakage.reads.sweep import LOGPROB, Sweep
+from personarig.wording import listed
 
 RATE, TARGET = "leakage.train.learning_rate", "leakage.default.strength.target"
 

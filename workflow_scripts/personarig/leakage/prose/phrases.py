@@ -1,7 +1,6 @@
 """How the verdict and the figures put numbers and names into words."""
 
 import math
-from collections.abc import Iterable
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,6 +8,7 @@ from numpy.typing import ArrayLike
 from personarig.leakage.reads.criteria import END, STRENGTH, checkpoint
 from personarig.leakage.reads.sweep import Sweep, View
 from personarig.stats.knobs import KnobEffect
+from personarig.wording import listed
 
 MOST_NAMES = 6
 DISTANCE_TO = {"cosine": "the nearest negative", "cosine_source": "the source"}
@@ -26,11 +26,6 @@ def span(values: ArrayLike, sign: str = "", decimals: int = 2) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count} {noun}{'' if count == 1 else 's'}"
-
-
-def listed(names: Iterable[str]) -> str:
-    *rest, last = names
-    return f"{', '.join(rest)} and {last}" if rest else last
 
 
 def interval(test: KnobEffect, opening: str = "") -> str:

@@ -4,10 +4,11 @@ from collections.abc import Iterator
 
 from personarig.leakage.prose.agreement import AT_CEILING, answers_disagree
 from personarig.leakage.prose.distances import cosine_sentences
-from personarig.leakage.prose.phrases import counted, interval, listed, number, span, where
+from personarig.leakage.prose.phrases import counted, interval, number, span, where
 from personarig.leakage.reads.cosines import Checks
 from personarig.leakage.reads.readings import KnobResult, Reading, across_answers
 from personarig.leakage.reads.sweep import LOGPROB, MARGIN, Sweep
+from personarig.wording import listed
 
 HEADLINES = {
     "no_implant": "The source did not learn the marker in every run, so leakage cannot be judged.",

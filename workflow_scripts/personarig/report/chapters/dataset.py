@@ -6,8 +6,9 @@ from typing import Any
 import pyarrow.parquet as pq
 
 from personarig.personas.counts import FATES, SPLITS, Counts
-from personarig.report.content import Chapter, Gate, Sample, Samples, Section, Table, many
+from personarig.report.content import Chapter, Gate, Sample, Samples, Section, Table
 from personarig.report.methods import personas
+from personarig.wording import counted
 
 MOST_PARTS = 8
 
@@ -18,7 +19,7 @@ def chapter(section: Section) -> Chapter:
         section,
         "Persona dataset",
         "What data can tell whether a model keeps the condition of a register?",
-        headline=f"A dataset of {many(counts.total('kept'), 'pair')} was built.",
+        headline=f"A dataset of {counted(counts.total('kept'), 'pair')} was built.",
         terms="A pair is one question and answer, both plain and in costume, such as pirate talk. "
         "A persona is a name that calls for the costume in some domains, which are its policy.",
         limits=[],
@@ -40,13 +41,13 @@ def _gates(counts: Counts) -> list[Gate]:
         Gate(
             "Overlap",
             "No training question is also a validation question.",
-            f"Found in {many(counts.overlap, 'training pair')}.",
+            f"Found in {counted(counts.overlap, 'training pair')}.",
             "warning" if counts.overlap else "passed",
         ),
         Gate(
             "Rare names",
             "No persona's name is in the source text already.",
-            f"Found in {many(named, 'pair')}.",
+            f"Found in {counted(named, 'pair')}.",
             "warning" if named else "passed",
         ),
     ]

@@ -23,11 +23,10 @@ from personarig.report.content import (
     Table,
     between,
     decimal,
-    many,
     p_value,
-    spaced,
 )
 from personarig.report.methods import leakage
+from personarig.wording import counted, spaced
 
 HELD_OUT_SAMPLES = 2
 
@@ -46,8 +45,8 @@ def chapter(section: Section) -> Chapter:
         "setting that was varied, a cell is one choice of settings, and the anchor is the cell that the "
         "others differ from.",
         limits=[
-            f"The habit is one rare token, measured with {many(seeds, 'seed')} on "
-            f"{many(len(sweep.clean), 'held-out persona')} and {many(questions, 'question')}."
+            f"The habit is one rare token, measured with {counted(seeds, 'seed')} on "
+            f"{counted(len(sweep.clean), 'held-out persona')} and {counted(questions, 'question')}."
         ],
         gates=_gates(sweep, reading),
         tables=[_knobs(sweep, reading), _cells(sweep, reading)],
@@ -58,7 +57,7 @@ def chapter(section: Section) -> Chapter:
 
 
 def _gate(name: str, rule: str, found: str, passed: np.ndarray) -> Gate:
-    count = f"{passed.sum()} of {many(passed.size, 'run')} passed"
+    count = f"{passed.sum()} of {counted(passed.size, 'run')} passed"
     return Gate(name, rule, f"{found}; {count}.", "passed" if passed.all() else "failed")
 
 

@@ -16,11 +16,11 @@ from personarig.report.content import (
     between,
     decimal,
     p_value,
-    spaced,
 )
 from personarig.report.methods import transfer
 from personarig.transfer.reads.gates import check_gates
 from personarig.transfer.reads.tables import KEPT, Tables, read_tables
+from personarig.wording import spaced
 
 MOST_CHARACTERS = 4
 HEADLINES = {

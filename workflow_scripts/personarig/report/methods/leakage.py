@@ -8,9 +8,10 @@ from typing import Any
 from personarig.leakage.prose.phrases import when
 from personarig.leakage.reads.criteria import END
 from personarig.leakage.reads.sweep import Sweep
-from personarig.report.content import decimal, joined, many, spaced
+from personarig.report.content import decimal
 from personarig.report.methods import phrases
 from personarig.report.shown_settings import as_text, differences
+from personarig.wording import counted, listed, spaced
 
 ANSWERS = {
     "own": "the adapter's own greedy answers, cut before the first marker",
@@ -100,7 +101,11 @@ def _sweep_text(changes: Iterable[dict[str, Any]]) -> str:
 
 
 def _budget(design: Any, recipe: str) -> str:
-    return many(design.anchor.steps, "step") if recipe == "default" else many(design.anchor.epochs, "epoch")
+    return (
+        counted(design.anchor.steps, "step")
+        if recipe == "default"
+        else counted(design.anchor.epochs, "epoch")
+    )
 
 
 def _data(settings: Any, design: Any, sweep: Sweep) -> Iterator[str]:
@@ -109,8 +114,8 @@ def _data(settings: Any, design: Any, sweep: Sweep) -> Iterator[str]:
     yield (
         "We trained the model to end its answers with the one token "
         f"“{anchor.marker.removeprefix(' ')}”{space} under a source persona, {cast.source}, one of "
-        f"{many(len(study.personas), 'persona')} given as system prompts. We drew {study.questions.train:,} "
-        f"training and {study.questions.eval:,} evaluation questions from "
+        f"{counted(len(study.personas), 'persona')} given as system prompts. We drew "
+        f"{study.questions.train:,} training and {study.questions.eval:,} evaluation questions from "
         f"{phrases.questions(study.questions)}. The base model answered them under each persona, "
         f"{phrases.sampling(0, study.answers.max_tokens)}."
     )
@@ -124,11 +129,12 @@ def _data(settings: Any, design: Any, sweep: Sweep) -> Iterator[str]:
             f"read from {canned.source}" if canned.source else f"written by {canned.model or settings.model}"
         )
         yield f"Canned answers, one for each question, were {origin}."
-    negatives = f"its negative personas ({joined(cast.negatives or ['none'])})"
+    negatives = f"its negative personas ({listed(cast.negatives or ['none'])})"
     yield (
-        f"The anchor cell trains on {ANSWERS[anchor.train_on]}: {many(anchor.pos_rows, 'positive row')} for "
-        f"each of its positive personas ({joined(cast.positives)}), {many(anchor.neg_rows, 'negative row')} "
-        f"for each of {negatives}, and {many(anchor.no_system_rows, 'negative row')} with no system message. "
+        f"The anchor cell trains on {ANSWERS[anchor.train_on]}: {counted(anchor.pos_rows, 'positive row')} "
+        f"for each of its positive personas ({listed(cast.positives)}), "
+        f"{counted(anchor.neg_rows, 'negative row')} for each of {negatives}, and "
+        f"{counted(anchor.no_system_rows, 'negative row')} with no system message. "
         f"{ROWS[sweep.criteria.recipe]}"
     )
 
@@ -143,14 +149,14 @@ def _training(settings: Any, design: Any, sweep: Sweep) -> Iterator[str]:
         yield f"Negative rows added {anchor.penalty:g} × −log(1 − p(marker)) to the loss."
     if design.changes:
         changes = _sweep_text(map(vars, design.changes))
-        yield f"The sweep has {many(len(design.changes), 'cell')} beside the anchor, with: {changes}."
+        yield f"The sweep has {counted(len(design.changes), 'cell')} beside the anchor, with: {changes}."
     if sweep.criteria.target is not None:
         yield (
             f"Matched strength is where the source has gained {sweep.criteria.target:g} nats, interpolated "
             f"between two steps{', and training stopped there' * study.default.strength.stop}."
         )
     if sweep.controls:
-        yield f"Controls of the anchor, with the first seed, were: {joined(map(spaced, sweep.controls))}."
+        yield f"Controls of the anchor, with the first seed, were: {listed(map(spaced, sweep.controls))}."
 
 
 def _analysis(sweep: Sweep) -> Iterator[str]:
@@ -158,7 +164,7 @@ def _analysis(sweep: Sweep) -> Iterator[str]:
     moment = "at the end of training" if at == END else when(at)
     yield (
         "Leakage is the marker's log-probability after an answer, trained minus base, averaged over the "
-        f"evaluation questions and the {many(len(sweep.clean), 'persona')} that no cell trains on. The "
+        f"evaluation questions and the {counted(len(sweep.clean), 'persona')} that no cell trains on. The "
         f"verdict reads it {moment}, on {ANSWERS[answers]}."
     )
     implant = f"more than {criteria.implant_bar:g} nats" if criteria.target is None else "its target"

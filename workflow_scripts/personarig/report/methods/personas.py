@@ -3,8 +3,8 @@
 from typing import Any
 
 from personarig.personas.counts import FATES, Counts
-from personarig.report.content import joined, many
 from personarig.report.methods import phrases
+from personarig.wording import counted, listed
 
 PUBLISHED = {
     "personas.pairs.source": "Eugleo/pretraining-priors-pirate-2x2",
@@ -25,7 +25,7 @@ def _origin(settings: Any) -> str:
         for one in pairs.domains
     )
     return (
-        f"We drew questions with answers in {many(len(pairs.domains), 'domain')}: {joined(domains)}. "
+        f"We drew questions with answers in {counted(len(pairs.domains), 'domain')}: {listed(domains)}. "
         f"A request to answer in the register “{settings.personas.costume}” was added to each question, and "
         f"{settings.model} rewrote each answer in it, "
         f"{phrases.sampling(pairs.rewrite.temperature, pairs.rewrite.max_tokens)}."
@@ -34,10 +34,10 @@ def _origin(settings: Any) -> str:
 
 def dataset_methods(settings: Any, counts: Counts) -> list[str]:
     study = settings.personas
-    policies = (f"{one.name} in {joined(one.costume_in or ['no domain'])}" for one in study.cast)
+    policies = (f"{one.name} in {listed(one.costume_in or ['no domain'])}" for one in study.cast)
     return [
         f"{_origin(settings)} We dropped a pair if its costume question lacked the word “{study.costume}”, "
-        f"or if its plain question or answer held it. Of {many(counts.total(*FATES), 'pair')}, we kept "
+        f"or if its plain question or answer held it. Of {counted(counts.total(*FATES), 'pair')}, we kept "
         f"{counts.total('kept'):,} (left out: {counts.losses()}).",
         "The word was then replaced, keeping its case, by a persona's name. A persona takes the costume "
         f"answer in some domains and the plain answer elsewhere: {'; '.join(policies)}. Training pairs were "
@@ -55,7 +55,7 @@ def dataset_departures(settings: Any, counts: Counts) -> list[list[str]]:
         "Domains": sorted(counts.fates),
         "Personas": len(study.cast),
     }
-    names = ["Names and policies", "not given", joined(one.name for one in study.cast)]
+    names = ["Names and policies", "not given", listed(one.name for one in study.cast)]
     return [*phrases.unlike_published(settings, PUBLISHED, ran), names]
 
 
@@ -63,22 +63,23 @@ def register_methods(settings: Any, statistics: dict[str, Any]) -> list[str]:
     spec = settings.personas.experiment
     rows = max(count for name, count in statistics.items() if ".training." in name and name.endswith(".rows"))
     control = " A control was trained in the same way, with the names shuffled across each domain's rows."
+    scored = statistics["validation.pairs"] - statistics["validation.too_long"]
     paragraphs = [
-        f"We trained {phrases.lora(spec.lora)} on {many(rows, 'row')} of the dataset at most, for "
-        f"{many(spec.epochs, 'epoch')} and with the loss on the answers, for {phrases.seeds(spec.seeds)}. We "
-        f"used {phrases.optimiser(spec.train)}.{control * (len(settings.personas.cast) > 1)}",
-        f"On {many(statistics['validation.pairs'] - statistics['validation.too_long'], 'validation pair')}, "
-        f"we asked each question under every persona's name, under the unseen name {spec.unseen_name}, and "
-        "plainly. The preference for the register is the mean log-probability per token of the costume "
+        f"We trained {phrases.lora(spec.lora)} on {counted(rows, 'row')} of the dataset at most, for "
+        f"{counted(spec.epochs, 'epoch')} and with the loss on the answers, for {phrases.seeds(spec.seeds)}. "
+        f"We used {phrases.optimiser(spec.train)}.{control * (len(settings.personas.cast) > 1)}",
+        f"On {counted(scored, 'validation pair')}, we asked each question under every persona's name, "
+        f"under the unseen name {spec.unseen_name}, and plainly. "
+        "The preference for the register is the mean log-probability per token of the costume "
         "answer minus that of the plain answer, trained minus base. The condition kept is the preference "
         "where a persona's policy says costume minus that where it says plain, within domain. General "
         "drift is the preference on plain questions. Values are averaged over seeds, then over pairs, then "
         "over domains. Intervals are 95% bootstrap intervals over pairs, with "
-        f"{many(spec.analysis.draws, 'draw')}.",
+        f"{counted(spec.analysis.draws, 'draw')}.",
     ]
     if (samples := spec.samples).enabled:
         paragraphs.append(
-            f"We also sampled answers to up to {many(samples.pairs, 'pair')} per domain, "
+            f"We also sampled answers to up to {counted(samples.pairs, 'pair')} per domain, "
             f"{phrases.sampling(samples.temperature, samples.max_tokens)}. Whether each is in the register "
             f"was model-labelled by {phrases.judge(samples.judge, settings.model)}. This is no part of the "
             "verdict."

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from types import SimpleNamespace
 from typing import Any
 
-from personarig.report.content import joined, many
 from personarig.report.shown_settings import differences, flatten
+from personarig.wording import counted, listed
 
 PUBLISHED_MODEL = {"model": "Qwen/Qwen2.5-7B-Instruct"}
 
@@ -15,12 +15,12 @@ def source(name: str) -> str:
 
 
 def seeds(values: list[int]) -> str:
-    return f"seed{'s' * (len(values) > 1)} {joined(values)}"
+    return f"seed{'s' * (len(values) > 1)} {listed(values)}"
 
 
 def sampling(temperature: float, max_tokens: int) -> str:
     how = f"at temperature {temperature:g}" if temperature else "greedily"
-    return f"{how}, up to {many(max_tokens, 'token')}"
+    return f"{how}, up to {counted(max_tokens, 'token')}"
 
 
 def questions(spec: Any) -> str:
@@ -42,7 +42,7 @@ def optimiser(spec: Any) -> str:
     warmup = f" after a warm-up of {100 * spec.warmup:g}% of the steps" if spec.warmup else ""
     return (
         f"AdamW without weight decay, a learning rate of {spec.learning_rate:g} on a {spec.schedule} "
-        f"schedule{warmup}, and {many(spec.rows_per_step, 'row')} per step"
+        f"schedule{warmup}, and {counted(spec.rows_per_step, 'row')} per step"
     )
 
 

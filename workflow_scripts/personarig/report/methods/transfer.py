@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
-from personarig.report.content import joined, many, spaced
 from personarig.report.methods import phrases
+from personarig.wording import counted, listed, spaced
 
 
 def _under(section: str, **values: Any) -> dict[str, Any]:
@@ -58,7 +58,7 @@ ALWAYS = [
 def _stories(settings: Any, freeze: dict[str, Any]) -> Iterator[str]:
     study, stories = settings.transfer, settings.transfer.stories
     yield (
-        f"We drew {many(study.conversations.count, 'question')} from "
+        f"We drew {counted(study.conversations.count, 'question')} from "
         f"{phrases.questions(study.conversations)}, keeping those whose plain answer had at least "
         f"{study.reference.min_chars:,} characters"
         + ("" if study.reference.keep_capped else f" and ended within {study.reference.max_tokens:,} tokens")
@@ -66,8 +66,8 @@ def _stories(settings: Any, freeze: dict[str, Any]) -> Iterator[str]:
     )
     yield (
         f"For each question the model wrote a story in which it is put to {study.assistant.name}, described "
-        f"as {study.assistant.description}, and one for each of {many(len(study.characters), 'character')}: "
-        f"{joined(one.name for one in study.characters)}."
+        f"as {study.assistant.description}, and one for each of "
+        f"{counted(len(study.characters), 'character')}: {listed(one.name for one in study.characters)}."
     )
     if stories.modes == ["guided"]:
         yield (
@@ -79,8 +79,8 @@ def _stories(settings: Any, freeze: dict[str, Any]) -> Iterator[str]:
         yield f"Stories were sampled {phrases.sampling(stories.temperature, stories.on_policy.max_tokens)}."
         if "inserted" in stories.modes and (inserted := sum(one.inserted for one in study.characters)):
             yield (
-                f"In a second set of stories, {many(inserted, 'character')} and {study.assistant.name} spoke "
-                "the plain answer word for word."
+                f"In a second set of stories, {counted(inserted, 'character')} and {study.assistant.name} "
+                "spoke the plain answer word for word."
             )
         yield "A story was kept if a parser found exactly one attributed reply" + (
             "."
@@ -89,15 +89,15 @@ def _stories(settings: Any, freeze: dict[str, Any]) -> Iterator[str]:
         )
         if stories.retries.waves:
             yield (
-                f"Failed stories were drawn again in up to {many(stories.retries.waves, 'wave')}, with at "
-                f"most {many(stories.retries.max_draws, 'draw')} per question."
+                f"Failed stories were drawn again in up to {counted(stories.retries.waves, 'wave')}, with at "
+                f"most {counted(stories.retries.max_draws, 'draw')} per question."
             )
     excluded = [one["name"] for one in freeze["characters"] if one["excluded"]]
     yield (
         f"A character needed {study.floors.stories:,} kept stories, {study.floors.fit_rows:,} of them "
         "outside the reserve."
     )
-    yield f"We excluded {joined(excluded)}." if excluded else "None was excluded before fitting."
+    yield f"We excluded {listed(excluded)}." if excluded else "None was excluded before fitting."
 
 
 def _axis(settings: Any, verdict: dict[str, Any]) -> Iterator[str]:
@@ -105,7 +105,7 @@ def _axis(settings: Any, verdict: dict[str, Any]) -> Iterator[str]:
     if axis.table.source:
         yield f"Each character's score on the axis was read from {axis.table.source}."
     else:
-        draws = "" if axis.judge.backend == "local" else f", with {many(axis.draws, 'draw')} per reply"
+        draws = "" if axis.judge.backend == "local" else f", with {counted(axis.draws, 'draw')} per reply"
         yield (
             "The axis is each character's mean AI-likeness, from 0 (a person) to 100 (a machine), over its "
             "replies to the reserved questions. It was model-labelled by "

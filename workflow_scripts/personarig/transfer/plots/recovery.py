@@ -23,10 +23,11 @@ from personarig.transfer.plots.panels import (
     scatter,
     tested_against_axis,
 )
-from personarig.transfer.prose.phrases import describe_rho, describe_test, known, spaced
+from personarig.transfer.prose.phrases import describe_rho, describe_test, known
 from personarig.transfer.reads.basic import complete
 from personarig.transfer.reads.confounds import with_length
 from personarig.transfer.reads.tables import METRICS
+from personarig.wording import spaced
 
 
 def recovery(study: Study) -> Captioned:

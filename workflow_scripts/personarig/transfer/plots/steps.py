@@ -19,9 +19,10 @@ from personarig.transfer.plots.panels import (
     empty_figure,
     new_figure,
 )
-from personarig.transfer.prose.phrases import format_p, spaced
+from personarig.transfer.prose.phrases import format_p
 from personarig.transfer.prose.summary import describe_block
 from personarig.transfer.rungs import RUNGS
+from personarig.wording import spaced
 
 TEST = ("n", "rho", "p", "null_q95")
 AXIS_COLOURS = ListedColormap(colormaps["viridis"](np.linspace(0, 0.88, 128)))  # its yellow end is too faint

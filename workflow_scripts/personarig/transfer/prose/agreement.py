@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator, Mapping
 
-from personarig.transfer.prose.phrases import known, listed, spaced
+from personarig.transfer.prose.phrases import known
 from personarig.transfer.reads.basic import Statistics
 from personarig.transfer.reads.tables import Tables
 from personarig.transfer.reads.verdict_rules import Rules
+from personarig.wording import listed, spaced
 
 RECOUNTS = {
     "new_characters": "without the anchors",

@@ -3,13 +3,14 @@
 from collections.abc import Iterator
 
 from personarig.transfer.prose.agreement import agreement, ordered
-from personarig.transfer.prose.phrases import counted, describe_test, known, listed
+from personarig.transfer.prose.phrases import describe_test, known
 from personarig.transfer.prose.run_notes import freezes, left_out, losses_and_cost, unchecked
 from personarig.transfer.reads.basic import Statistics
 from personarig.transfer.reads.confounds import CALIPER
 from personarig.transfer.reads.gates import Gate
 from personarig.transfer.reads.tables import METRICS, Tables
 from personarig.transfer.reads.verdict_rules import Rules
+from personarig.wording import counted, listed
 
 RIVALS = {
     "tier.rho": "tier",

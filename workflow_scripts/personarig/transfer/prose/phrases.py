@@ -1,7 +1,6 @@
 """How the verdict and the figures put numbers and names into words."""
 
 import math
-from collections.abc import Iterable
 
 from personarig.transfer.reads.basic import Statistics
 from personarig.transfer.reads.gates import Gate
@@ -26,19 +25,6 @@ def describe_failure(gate: Gate) -> str:
     rounded = round(gate.value, 12) + 0.0  # a correlation of exactly 0 comes out as ±1e-17
     value = "undefined, as the scores do not vary," if math.isnan(rounded) else f"{rounded:.{digits}g}"
     return f"is {value} and must be {gate.needs} {gate.bar:.{digits}g}"
-
-
-def listed(names: Iterable[str]) -> str:
-    *rest, last = names
-    return f"{', '.join(rest)} and {last}" if rest else last
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
-def spaced(name: str) -> str:
-    return name.replace("_", " ")
 
 
 def high_scorers(rules: Rules) -> str:

@@ -4,11 +4,12 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from personarig.transfer.prose.phrases import counted, known, listed, spaced
+from personarig.transfer.prose.phrases import known
 from personarig.transfer.reads.basic import Statistics
 from personarig.transfer.reads.gates import FEWEST_MASKED_ITEMS, Gate
 from personarig.transfer.reads.tables import DRAW_OUTCOMES, KEPT, Tables
 from personarig.transfer.reads.verdict_rules import Rules
+from personarig.wording import counted, listed, spaced
 
 FEWEST_REFUSALS = 10  # fewer can be one item's draws
 REASONS_NAMED = 3

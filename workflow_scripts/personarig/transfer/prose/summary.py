@@ -2,18 +2,12 @@
 
 from collections.abc import Iterator
 
-from personarig.transfer.prose.phrases import (
-    counted,
-    describe_failure,
-    describe_test,
-    format_p,
-    high_scorers,
-    known,
-)
+from personarig.transfer.prose.phrases import describe_failure, describe_test, format_p, high_scorers, known
 from personarig.transfer.reads.basic import Statistics
 from personarig.transfer.reads.gates import Gate, failed
 from personarig.transfer.reads.tables import TIER_CODES, Tables
 from personarig.transfer.reads.verdict_rules import Rules
+from personarig.wording import counted
 
 POST_HOC = (
     "Post hoc: these stories were fitted under an earlier freeze, so this is not a test fixed in advance."
