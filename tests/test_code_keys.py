@@ -90,7 +90,7 @@ BY_CODE = {
     within("leakage.reads", "controls published"): LEAKAGE_ENDS,
     within("leakage.reads", "cell_table cosines criteria design gates readings"): f"{LEAKAGE_ENDS} report",
     within("leakage.reads", "score_tables sweep table_files tables"): f"{LEAKAGE_ENDS} report",
-    "leakage.prose.phrases stats.knobs": f"{LEAKAGE_ENDS} report",
+    "leakage.names leakage.prose.phrases stats.knobs": f"{LEAKAGE_ENDS} report",
     "leakage.draw leakage.figures": "leakage_figures",
     within("leakage.plots", "comparisons distances knobs panels saturation training"): "leakage_figures",
     "transfer.stories.conversations": "conversations",

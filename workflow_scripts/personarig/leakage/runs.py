@@ -10,6 +10,7 @@ from personarig import work
 from personarig.engine.origin import ADAPTER_FILES
 from personarig.leakage import knobs
 from personarig.leakage.knobs import Design
+from personarig.leakage.names import ControlName
 from personarig.leakage.settings import NO_SYSTEM, LeakageSettings
 from personarig.store.graph import Cell, Work, grouped
 
@@ -17,7 +18,7 @@ MODEL = ("model", "engine.dtype")
 GENERATION = ("model", "engine", "leakage.answers.max_tokens")
 EVALUATION = ("leakage.answers.keep_capped", "leakage.questions.eval")
 IN_VALUES = ("pos_rows", "pos_personas", "neg_rows", "neg_personas")  # so that only a cell's own levels count
-CONTROLS: dict[str, dict[str, Any]] = {
+CONTROLS: dict[ControlName, dict[str, Any]] = {
     "untrained": {"steps": 0},
     "positives_only": {"neg_personas": 0, "no_system_rows": 0},
     "inert_negatives": {"penalty": 0.0},
@@ -59,9 +60,9 @@ class Run:
     recipe: str
     design: Design
     seed: int
-    control: str | None = None
+    control: ControlName | None = None
 
-    def as_control(self, control: str) -> Run:
+    def as_control(self, control: ControlName) -> Run:
         design = Design(f"control-{control}", {**self.design.levels, **CONTROLS[control]}, [])
         return replace(self, design=design, control=control)
 

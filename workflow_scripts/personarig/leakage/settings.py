@@ -2,7 +2,7 @@
 
 import functools
 from operator import attrgetter
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Self
 
 from pydantic import (
     Field,
@@ -17,6 +17,7 @@ from pydantic import (
 
 from personarig.leakage import knobs
 from personarig.leakage.knobs import Changes, Design, ListedCell, Marker, TrainedAnswers
+from personarig.leakage.names import AnswerKind, ControlName, RecipeName
 from personarig.schema import (
     DataSource,
     ModelSource,
@@ -33,7 +34,7 @@ from personarig.training_settings import Lora, Training
 
 NO_SYSTEM = "no_system"  # stands for the rows that have no system message
 SMALLER_SWEEP = "set `anchor`, and write your own `cells` or a `vary` such as {pos_rows: [100, 400]}"
-AnswerKinds = Annotated[list[Literal["own", "frozen", "canned"]], Field(min_length=1)]
+AnswerKinds = Annotated[list[AnswerKind], Field(min_length=1)]
 LevelsByKnob = Annotated[dict[str, Annotated[list[Any], Field(min_length=1)]], Field(min_length=1)]
 
 
@@ -100,7 +101,7 @@ class DefaultRecipe(Recipe):
     steps: PositiveInt
     checkpoints: list[PositiveInt]
     strength: Strength
-    controls: list[Literal["untrained", "positives_only", "inert_negatives"]]
+    controls: list[ControlName]
 
     @model_validator(mode="after")
     def _readings_exist(self) -> Self:
@@ -142,7 +143,7 @@ def _checked_level(knob: str, level: object) -> Any:
 
 
 class LeakageSettings(Section):
-    recipes: Annotated[list[Literal["default", "published"]], Field(min_length=1)]
+    recipes: Annotated[list[RecipeName], Field(min_length=1)]
     marker: Marker
     personas: Annotated[list[Persona], listed_or_read(Persona, "leakage.personas", "personas.yaml")]
     positives: Annotated[list[Name], Field(min_length=1)]

@@ -2,16 +2,16 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 from pydantic import ConfigDict, Field, PositiveFloat, with_config
 
 from personarig.errors import UserError
+from personarig.leakage.names import AnswerKind, RecipeName
 from personarig.sources.json_files import read_as
 
 END, STRENGTH = "end", "strength"
 
-Kind = Literal["own", "frozen", "canned"]
 Time = Annotated[str, Field(pattern=r"^(end|strength|step_[0-9]+)$")]
 
 
@@ -20,8 +20,8 @@ Time = Annotated[str, Field(pattern=r"^(end|strength|step_[0-9]+)$")]
 class Criteria:
     """The defaults describe the published study. The first of `answers` and of `at` decide the verdict."""
 
-    recipe: Literal["default", "published"] = "published"
-    answers: Annotated[tuple[Kind, ...], Field(min_length=1)] = ("frozen",)
+    recipe: RecipeName = "published"
+    answers: Annotated[tuple[AnswerKind, ...], Field(min_length=1)] = ("frozen",)
     at: Annotated[tuple[Time, ...], Field(min_length=1)] = (END,)
     target: float | None = None  # of matched strength
     knobs: tuple[str, ...] | None = None  # None takes them from the `knob` column of cells.csv

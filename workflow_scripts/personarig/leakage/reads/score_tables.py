@@ -7,7 +7,8 @@ from typing import get_args
 import numpy as np
 
 from personarig.errors import UserError
-from personarig.leakage.reads.criteria import END, Criteria, Kind
+from personarig.leakage.names import AnswerKind, ControlName
+from personarig.leakage.reads.criteria import END, Criteria
 from personarig.leakage.reads.design import Cell
 from personarig.leakage.reads.sweep import LOGPROB, Scores, View
 from personarig.leakage.reads.table_files import Names, Table, read_optional, read_table
@@ -16,7 +17,7 @@ LOGPROBS = ["trained_logprob", "base_logprob", "delta_logprob"]
 MARGINS = ["trained_margin", "base_margin", "delta_margin"]
 EMISSIONS = ["emitted", "empty", "capped"]
 WITHIN_CELL = ["seed", "persona", "question"]
-CONTROLS = ("untrained", "positives_only", "inert_negatives")
+CONTROLS = get_args(ControlName)
 
 
 def read_scores(folder: Path, criteria: Criteria, cells: list[Cell], names: Names) -> dict[View, Scores]:
@@ -73,7 +74,7 @@ def _scores(table: Table, unit: str, columns: list[str], names: Names, part: str
 def _with_views(table: Table) -> Table:
     at = table.rows["at"].str.lower() if "at" in table.rows else END
     table = table.assign(at=at, answers=table.rows["answers"].str.lower())
-    table.require_known({"answers": get_args(Kind)})
+    table.require_known({"answers": get_args(AnswerKind)})
     return table
 
 
