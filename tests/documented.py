@@ -5,7 +5,14 @@ import re
 from projects import ROOT
 
 
+def named_blocks(page):
+    """Each block of code: the last file that the text before it names, its language and its content."""
+    text = (ROOT / "docs" / page).read_text("utf-8")
+    for before, language, content in re.findall(r"(.*?)^```(\w*)\n(.*?)^```$", text, re.S | re.M):
+        yield (re.findall(r"`([\w/]+\.(?:py|smk|yaml|txt))`", before) or [None])[-1], language, content
+
+
 def blocks(page, language):
-    found = re.findall(rf"^```{language}\n(.*?)^```$", (ROOT / "docs" / page).read_text(), re.S | re.M)
+    found = [content for _, own, content in named_blocks(page) if own == language]
     assert found
     return found

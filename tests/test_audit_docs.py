@@ -10,8 +10,9 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+from documented import named_blocks
 from fake_claude import parts, scores
-from projects import ROOT, checkout, listed_jobs
+from projects import checkout, listed_jobs
 
 
 @pytest.fixture
@@ -21,13 +22,6 @@ def clone(tiny, tmp_path):
     (project / "tests").mkdir()
     shutil.copy(tiny / "tiny.yaml", project / "tests")
     return project
-
-
-def blocks(page):
-    """Each block of code: the last file that the text before it names, its language and its content."""
-    text = (ROOT / "docs" / page).read_text()
-    for before, language, content in re.findall(r"(.*?)^```(\w*)\n(.*?)^```$", text, re.S | re.M):
-        yield (re.findall(r"`([\w/]+\.(?:py|smk|yaml|txt))`", before) or [None])[-1], language, content
 
 
 def shell(project, line, **env):
@@ -40,7 +34,7 @@ def shell(project, line, **env):
 
 def test_the_added_stage_runs_alone(clone):
     printed = []
-    for name, language, content in blocks("extending.md"):
+    for name, language, content in named_blocks("extending.md"):
         if language == "python":
             with (clone / name).open("a") as file:
                 file.write(f"\n\n{content}")
@@ -70,7 +64,7 @@ def test_the_results_page_from_a_new_rubric_to_dropping_the_experiment(claude, c
     )
     claude.judge = lambda params: scores(len(str(parts(params))) % 100)
     printed, last = {}, ""
-    for name, language, content in blocks("results.md"):
+    for name, language, content in named_blocks("results.md"):
         if language in ("yaml", "txt"):
             (clone / name).write_text(content.replace("transfer: {axis: {", judge))
         elif language == "sh":

@@ -3,6 +3,7 @@ import re
 import pytest
 import yaml
 
+from documented import blocks
 from personarig import settings_page
 from personarig.settings_page import page, rows
 from projects import ROOT, settings_with
@@ -34,7 +35,7 @@ def test_a_row_has_the_models_limits_and_the_configs_default():
 
 
 def test_the_example_of_own_personas_is_valid(tmp_path, monkeypatch):
-    blocks = dict(re.findall(r"```(\w+)\n(.*?)```", (ROOT / "docs/your-files.md").read_text("utf-8"), re.S))
-    (tmp_path / "personas.csv").write_text(blocks["csv"])
+    [table], [config] = blocks("your-files.md", "csv"), blocks("your-files.md", "yaml")
+    (tmp_path / "personas.csv").write_text(table)
     monkeypatch.chdir(tmp_path)
-    assert settings_with(yaml.safe_load(blocks["yaml"])).leakage.clean() == ["baker"]
+    assert settings_with(yaml.safe_load(config)).leakage.clean() == ["baker"]

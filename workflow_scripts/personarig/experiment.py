@@ -35,8 +35,9 @@ def target_cells(settings: Settings) -> dict[str, list[Cell]]:
 def _on_code_change(settings: Settings, cells: list[Cell]) -> dict[str, OnCodeChange]:
     stages = {cell.stage for cell in upstream_first(cells, lambda cell: cell.needs)}
     for key, names in {"pin": settings.pin, "redo": settings.redo}.items():
-        for name in (name for name in names if name not in stages):
-            raise UserError(f"{key}: this config has no stage '{name}'; {nearest(name, stages)}")
+        for name in names:
+            if name not in stages:
+                raise UserError(f"{key}: this config has no stage '{name}'; {nearest(name, stages)}")
     if both := set(settings.pin) & set(settings.redo):
         raise UserError(f"The stage '{min(both)}' is under both `pin` and `redo`.")
     kept: dict[str, OnCodeChange] = dict.fromkeys(settings.pin, "keep")
@@ -64,7 +65,8 @@ class SettingsAsJson:
 
     def resolve(self, nodes: list[Node]) -> bool:
         """Records the commits that these cells lack. If there were any, their keys have changed."""
-        for repository in (repositories := self.unresolved_in(nodes)):
+        repositories = self.unresolved_in(nodes)
+        for repository in repositories:
             self.revisions.resolve(repository)
         return bool(repositories)
 

@@ -19,24 +19,30 @@ def _model_work(nodes: Sequence[Node]) -> list[Node]:
     return [node for node in nodes if not node.record and node.cell.work.tokens]
 
 
+def _minutes(work: Sequence[Node], rates: Rates) -> str:
+    """A question mark stands for work that has no rate."""
+    known = [rate.minutes(node.cell.work.tokens) for node in work if (rate := rates.of(node))]
+    if not known:
+        return "?" if work else ""
+    total = f"{max(sum(known), 0.1):,.1f}"
+    return total if len(known) == len(work) else f"{total}+?"
+
+
 def _costs(nodes: Sequence[Node], rates: Rates) -> list[str]:
     """Dollars, tokens and minutes."""
     dollars, work = spending.estimate(nodes), _model_work(nodes)
-    known = [rate.minutes(node.cell.work.tokens) for node in work if (rate := rates.of(node))]
-    minutes = f"{max(sum(known), 0.1):,.1f}" * bool(known) + ("+?" if known else "?") * (
-        len(known) < len(work)
-    )
-    tokens = f"{sum(node.cell.work.tokens for node in work):,.0f}" * bool(work)
-    return [f"{dollars:,.2f}" * bool(dollars), tokens, minutes]
+    tokens = sum(node.cell.work.tokens for node in work)
+    return [f"{dollars:,.2f}" if dollars else "", f"{tokens:,.0f}" if work else "", _minutes(work, rates)]
 
 
 def _about_costs(experiment: Experiment, nodes: Sequence[Node], rates: Rates) -> Iterator[str]:
     if dollars := spending.estimate(nodes):
         cap = experiment.settings.claude.spending_cap
-        over = " A run that would pass it does not start." * (dollars > cap)
+        over = " A run that would pass it does not start." if dollars > cap else ""
         yield f"Dollars are for Claude, as if no answer were saved. claude.spending_cap is {cap:g}.{over}"
     measured = defaultdict(set)
-    for rate in filter(None, found := [rates.of(node) for node in _model_work(nodes)]):
+    found = [rates.of(node) for node in _model_work(nodes)]
+    for rate in filter(None, found):
         measured[rate.hardware].add(rate.stage)
     for machine, stages in measured.items():
         yield f"Minutes are at this model's rate on {machine}, measured in {', '.join(sorted(stages))}."
@@ -62,8 +68,9 @@ def main(parser: argparse.ArgumentParser, words: list[str]) -> None:
     arguments = parser.parse_args(words)
     experiment = load_experiment(arguments)
     buildable = [name for name, cells in experiment.targets.items() if cells]
-    for name in (name for name in arguments.targets if name not in buildable):
-        raise UserError(f"This config has no target '{name}'. It has: {', '.join(buildable)}.")
+    for name in arguments.targets:
+        if name not in buildable:
+            raise UserError(f"This config has no target '{name}'. It has: {', '.join(buildable)}.")
     plan = experiment.plan()
     nodes = plan.closure(cell for name in arguments.targets for cell in experiment.targets[name])
     rates = Rates(experiment.store.records().values())

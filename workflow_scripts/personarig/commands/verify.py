@@ -41,7 +41,8 @@ def _revisions(inspection: Inspection) -> Iterator[Damage]:
 
 def main(parser: argparse.ArgumentParser, words: list[str]) -> None:
     add_results_option(parser)
-    inspection = Inspection(store := open_store(parser.parse_args(words).results))
+    store = open_store(parser.parse_args(words).results)
+    inspection = Inspection(store)
     found = 0
     for check in (Inspection.mend, _paid_answers, _revisions):
         for damage in check(inspection):

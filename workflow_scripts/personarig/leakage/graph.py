@@ -101,12 +101,14 @@ def _sweep(study: LeakageSettings, recipe: str, answers: Answers, centroids: Cel
     adapters = [(at, inner) for at in moments for inner in moments[at]]
     measured: dict[str, Cell] = {}
     for run in runs:
-        adapter = measured[f"adapter/{run.design.name}/{run.seed}"] = run.adapter(folder)
+        adapter = run.adapter(folder)
+        measured[f"adapter/{run.design.name}/{run.seed}"] = adapter
         for (at, inner), kind in itertools.product(adapters, chosen.answers):
             label = f"scores/{run.design.name}/{run.seed}/{kind}/{at}/{inner}"
             measured[label] = run.scores(adapter, inner, kind, folder)
     for control in study.default.controls if recipe == "default" else ():
-        adapter = (run := anchor.as_control(control)).adapter(folder)
+        run = anchor.as_control(control)
+        adapter = run.adapter(folder)
         for kind in chosen.answers:
             measured[f"controls/{control}/{run.seed}/{kind}/end/"] = run.scores(adapter, "", kind, folder)
     varied = list(dict.fromkeys(knob for design in study.designs for knob in design.changed))

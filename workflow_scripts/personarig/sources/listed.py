@@ -75,7 +75,8 @@ def _read(spec: TableSource, entry: type[Section], setting: str, store: Any) -> 
         pinned = spec.model_copy(update={"source": f"{spec.source.name}@{revisions.commit(spec.source)}"})
         kept = store / KEPT_FOLDER / f"{digest([dict(pinned), list(entry.model_fields)])}.json"
         if not (rows := read_json(kept)):
-            write_json(kept, rows := read_entries(pinned, entry.model_fields, setting))
+            rows = read_entries(pinned, entry.model_fields, setting)
+            write_json(kept, rows)
     except UserError as error:
         raise UserError(
             f"{error}\n    This table decides which jobs there are, so even a dry run must fetch it once. "

@@ -98,6 +98,6 @@ def adopt_partial(store: Store, task: Task, fetched: Path) -> None:
     with store.lock(task.memo):
         target.parent.mkdir(exist_ok=True)
         if target.exists():
-            target.rename(earlier := fetched.with_suffix(".earlier"))
+            earlier = target.rename(fetched.with_suffix(".earlier"))
             shutil.rmtree(earlier)
         fetched.rename(target)

@@ -84,11 +84,11 @@ class Fingerprints:
             marks: dict[str, str | int] = {}
             seen, todo = set(), [(start, False)]
             while todo:
-                name, covered = visit = todo.pop()
+                name, covered = todo.pop()
                 outside = name.partition(".")[0] != package or f"{name}.".startswith(LEFT_OUT)
-                if visit in seen or outside or not (module := self._read(name)):
+                if (name, covered) in seen or outside or not (module := self._read(name)):
                     continue
-                seen.add(visit)
+                seen.add((name, covered))
                 versioned = isinstance(module.mark, int)
                 if versioned or not covered:
                     marks[name] = module.mark

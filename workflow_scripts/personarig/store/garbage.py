@@ -57,8 +57,8 @@ class Garbage:
         unfinished: bool = False,
     ) -> None:
         """`unfinished` gives up what only failed or interrupted runs would use."""
-        self.store, self.inventory = store, (inventory := Inventory(store))
-        self.dropped = dropped
+        inventory = Inventory(store)
+        self.store, self.inventory, self.dropped = store, inventory, dropped
         self._check_views()
         views = [view for name, view in inventory.views.items() if name not in dropped]
         manifests = {path for view in views for path in inventory.manifests_of(view)}
@@ -83,7 +83,8 @@ class Garbage:
             if name not in {*views, *folders}:
                 raise UserError(f"There is no experiment '{name}' in {results}. It has: {', '.join(views)}.")
         for name in sorted({*views, *folders}.difference(self.dropped)):
-            if not is_sound(views[name]) if name in views else self._shows_results(results / name):
+            lacks_index = not is_sound(views[name]) if name in views else self._shows_results(results / name)
+            if lacks_index:
                 raise UserError(
                     f"{results / name} shows results, but the store's list of what they need is damaged or "
                     f"missing. Run that experiment again, move the folder elsewhere, or pass --drop {name}."
@@ -111,7 +112,8 @@ class Garbage:
         root, paths = self.store.root, defaultdict(list)
         stage_of: dict[str, str] = {}
         for path, record in self.inventory.records.items():
-            stage_of |= dict.fromkeys(objects_of(record["outputs"]), stage := record["recipe"]["stage"])
+            stage = record["recipe"]["stage"]
+            stage_of |= dict.fromkeys(objects_of(record["outputs"]), stage)
             if path not in kept:
                 paths[stage] += [path, *root.glob(f"logs/{path.parent.name}/{path.stem}.log")]
         for path in (path for path in self.store.objects.glob("*") if path not in kept):

@@ -31,7 +31,8 @@ def time_limit(needs: Iterable[Needs], attempt: int) -> int:
 def _balanced(nodes: Sequence[Node], count: int, seconds: Callable[[Node], float]) -> dict[Node, int]:
     loads, shards = [0.0] * count, {}
     for node in sorted(nodes, key=seconds, reverse=True):
-        shards[node] = lightest = loads.index(min(loads))
+        lightest = loads.index(min(loads))
+        shards[node] = lightest
         loads[lightest] += seconds(node)
     return shards
 

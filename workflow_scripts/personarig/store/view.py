@@ -61,9 +61,8 @@ class View:
     def _shows(self, name: str, files: Outputs) -> bool:
         if files[name]["size"] <= MAX_COPIED_BYTES:
             return self._is_copy(name, files)
-        return (self.folder / name).is_symlink() and (self.folder / name).readlink() == self._link_text(
-            name, files
-        )
+        path = self.folder / name
+        return path.is_symlink() and path.readlink() == self._link_text(name, files)
 
     def _is_copy(self, name: str, files: Outputs) -> bool:
         path = self.folder / name
@@ -71,9 +70,8 @@ class View:
 
     def _clear(self, name: str, files: Outputs) -> None:
         path = self.folder / name
-        if (path.is_symlink() and path.readlink().name == files[name]["object"]) or self._is_copy(
-            name, files
-        ):
+        is_our_link = path.is_symlink() and path.readlink().name == files[name]["object"]
+        if is_our_link or self._is_copy(name, files):
             path.unlink()
             for parent in PurePosixPath(name).parents[:-1]:
                 with contextlib.suppress(OSError):

@@ -74,19 +74,12 @@ def chapter(section: Section) -> Chapter:
 
 
 def _gates(tables: Tables) -> list[Gate]:
-    return [
-        Gate(
-            gate.name,
-            f"{gate.meaning[0].upper()}{gate.meaning[1:]} is {gate.needs} {decimal(gate.bar)}.",
-            NO_VALUE
-            if not gate.applicable
-            else "undefined"
-            if pd.isna(gate.value)
-            else decimal(gate.value, 3),
-            gate.status,
-        )
-        for gate in check_gates(tables)
-    ]
+    gates = []
+    for gate in check_gates(tables):
+        rule = f"{gate.meaning[0].upper()}{gate.meaning[1:]} is {gate.needs} {decimal(gate.bar)}."
+        value = "undefined" if pd.isna(gate.value) else decimal(gate.value, 3)
+        gates.append(Gate(gate.name, rule, value if gate.applicable else NO_VALUE, gate.status))
+    return gates
 
 
 def _tests(statistics: dict[str, Any]) -> Table:
