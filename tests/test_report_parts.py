@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import pandas as pd
 import pytest
 
-from leakage_runs import write_run
+from leakage_runs import design, write_run
 from personarig.experiment import target_cells
 from personarig.leakage.analysis import analyze
 from personarig.leakage.reads.tables import read_sweep
@@ -56,6 +56,13 @@ def test_a_sweep_over_a_marker_that_looks_like_a_formula_is_still_analysed(tmp_p
         if name.startswith("knob_test.clean.marker") and name.endswith(".effect")
     ]
     assert effects == [pytest.approx(3)]
+
+
+@pytest.mark.parametrize("marker", ["==", "+", " -", "@", "'=", "'", ";-", "\t="])
+def test_a_marker_that_looks_like_a_formula_is_read_back_as_it_was(tmp_path, marker):
+    path = write_run(tmp_path, (-8, -4), cells=design({"marker": "§"}, marker=" §")) / "cells.csv"
+    write_csv(pd.read_csv(path).assign(marker=["=", marker]), path)
+    assert [cell.levels["marker"] for cell in read_sweep(tmp_path).cells] == ["=", marker]
 
 
 @pytest.mark.parametrize(

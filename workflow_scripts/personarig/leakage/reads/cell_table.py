@@ -6,6 +6,7 @@ from pathlib import Path
 from personarig.errors import UserError
 from personarig.leakage.reads.design import ANCHOR, Cell, Level
 from personarig.leakage.reads.table_files import Table, read_table
+from personarig.report.spreadsheet import unescaped
 from personarig.sources.columns import plain_name
 
 FACTS = ("steps", "total_rows", "rows_seen")
@@ -74,7 +75,7 @@ def _personas(text: str) -> list[str]:
 def _levels(table: Table, knob: str) -> list[Level]:
     if knob in NUMERIC or (knob not in TEXTUAL and table.parse(knob).notna().all()):
         return table.numbers(knob).tolist()
-    return table.rows[knob].tolist()
+    return [unescaped(level) for level in table.rows[knob]]
 
 
 def _check_changes(
