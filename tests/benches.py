@@ -46,7 +46,7 @@ def run(settings, job):
 WRITE = '(job.out / "{}").write_text({})'
 BODIES = {
     "text": WRITE.format("text.txt", "settings.topic") + "; " + WRITE.format("note.txt", "settings.note"),
-    "sample": WRITE.format("sample.txt", "text"),  # the same bytes by any edition of its code
+    "sample": WRITE.format("sample.txt", "text + '!' * (EDITION > 9)"),  # the same bytes by editions to 9
     "pilot": WRITE.format("pilot.txt", "text"),
     "judge": WRITE.format("score.txt", "text"),
     "freeze_axis": 'Ledger(job.store, "freezes").add_once(text, {}); ' + WRITE.format("freeze.txt", "text"),

@@ -72,7 +72,7 @@ def test_why_follows_one_files_own_chain(built, printed):
 
 
 def test_why_tells_apart_cells_that_gave_the_same_bytes(bench, printed):
-    replace_in(Path("stages/sample.py"), "write_text(text)", 'write_text("same")')
+    replace_in(Path("stages/sample.py"), "write_text(text", 'write_text("same"')
     bench.run()
     cells = json.loads(printed("why", "results/one/2/score.txt", "--json"))["cells"]
     assert [cell["label"] for cell in cells] == ["judge/2", "sample/2", "text/all"]
@@ -202,6 +202,29 @@ def test_gc_keeps_a_pinned_result_and_drops_one_that_new_code_replaced(built, pr
     built.calls()
     assert (built.run(pin=["verdict"]), built.calls(), stored(built)["verdict"]) == (DONE, {}, 1)
     assert json.loads(built.shown()["verdict.json"])["label"] == 1
+
+
+def test_a_pin_holds_its_own_result_while_another_experiment_pays_for_a_new_one(built, printed):
+    before = built.shown()
+    built.edit_code("sample", 10)
+    assert built.run("two") == DONE
+    assert built.shown("two")["1/score.txt"] != before["1/score.txt"]
+    for _ in range(2):
+        assert built.run(pin=["sample"], redo=[]) == built.run("two", pin=["sample"], redo=[]) == DONE
+        assert built.shown()["1/score.txt"] == before["1/score.txt"] != built.shown("two")["1/score.txt"]
+        printed("gc", "--remove")
+
+
+def test_gc_keeps_a_replaced_sample_that_was_paid_for_and_waits_for_a_damaged_memo(built, printed):
+    built.edit_code("sample", 10)
+    built.run()
+    printed("gc", "--remove")
+    built.edit_code("sample", 0)
+    built.calls()
+    built.run()
+    assert built.calls().keys().isdisjoint({"sample", "judge"})
+    memo(built, "sample/1", "paid").write_text("{")
+    assert "Run `personarig verify` first" in printed("gc", "--remove", fails=True)
 
 
 def test_gc_needs_no_manifest_to_keep_a_views_results(built, printed):

@@ -20,6 +20,7 @@ from fake_hub_server import TOKEN, FakeHubServer, Repository, talk_only_to_the_f
 from personarig.commands import publish as command
 from personarig.errors import UserError
 from personarig.results import Results
+from personarig.store.files import write_json
 from projects import ROOT
 from stored_runs import cell, run
 
@@ -172,6 +173,18 @@ def test_rows_and_unknown_files_go_only_when_asked_for(hub, tmp_path, capsys):
     publish("experiment", folder, "--yes", "--source-rows")
     assert repository.files.keys() - before == held_back
     assert not [name for name, content in repository.files.items() if b"my own" in content]
+
+
+def test_prompts_from_a_hub_table_count_as_source_rows(hub, tmp_path, capsys):
+    prompt = {"prompt": "You are a gated persona."}
+    folder = run(
+        tmp_path, [cell("leakage_verdicts/all", {"statistics.json": "{}"}, values=prompt, show="leakage")]
+    )
+    write_json(folder.parent / "store/hub_tables/a.json", {"source": SOURCE, "rows": [["row 1", prompt]]})
+    with pytest.raises(UserError, match="hold rows of some/chats"):
+        publish("experiment", folder)
+    publish("experiment", folder, "--source-rows", "--dry-run")
+    assert "datasets/some/chats" in capsys.readouterr().out
 
 
 def test_the_card_says_what_is_stored_and_keeps_text_as_text(hub, tmp_path):

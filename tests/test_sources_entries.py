@@ -99,6 +99,13 @@ def test_plain_text_names_built_in_entries(tmp_path):
         ("leakage.personas", "a.csv", "name,prompt\n" + "a,b\n" * 1001, "over 1,000 rows"),
         ("leakage.personas", "a.txt", "chef\nYou sail.\n", "line 2: 'You sail.' is not .* name and prompt"),
         ("leakage.personas", "a.jsonl", '\n{"name": "a", "prompt": ["b"]}', "line 2: expected text"),
+        ("leakage.personas", "a.csv", "name,prompt,\na,If so, go\n", "line 2: 3 cells"),
+        (
+            "leakage.personas",
+            "a.jsonl",
+            '{"name": "a", "prompt": "b"}\n{"name": "c", "promt": "d"}',
+            "'promt'",
+        ),
         ("transfer.characters", "a.csv", "name,description,teir\nAnn,b,A\n", "'teir'. Name it 'tier'"),
         ("transfer.characters", "a.csv", "name,description,tier\nAnn,b,E\n", "line 2: tier: 'E' is not"),
         ("transfer.characters", "a.csv", "name,description\nAnn,\n", "line 2: description"),

@@ -93,6 +93,11 @@ def test_a_single_column_is_used_unless_it_has_no_header(tmp_path):
         draw(text_file(tmp_path, TEXTS, "a.csv"))
 
 
+def test_two_columns_that_could_hold_the_questions_are_refused(tmp_path):
+    with pytest.raises(UserError, match="in 'prompt' or 'text'"):
+        draw(text_file(tmp_path, ["text,prompt", "Why is the sky blue?,You are kind."], "a.csv"))
+
+
 def test_a_lone_column_of_ids_is_not_taken_for_questions(tmp_path):
     with pytest.raises(UserError, match="Cannot tell where"):
         draw(text_file(tmp_path, ["Question ID", "0023073e01c8"], "a.csv"))

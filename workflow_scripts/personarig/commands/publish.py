@@ -10,7 +10,6 @@ import httpx2
 from huggingface_hub import get_token
 
 from personarig.errors import UserError
-from personarig.publishing import origins
 from personarig.publishing.cards import card
 from personarig.publishing.index import index
 from personarig.publishing.remote import INDEX, Remote, State
@@ -53,7 +52,12 @@ def _arguments(parser: argparse.ArgumentParser, words: list[str]) -> argparse.Na
 
 
 def _check_consent(selection: Selection, arguments: argparse.Namespace) -> None:
-    credits = origins.credits(selection.recipes)
+    credits = selection.credits
+    if selection.quoted and not arguments.source_rows:
+        raise UserError(
+            f"The settings, which go with every upload, hold rows of {selection.quoted[0]}. "
+            "If its licence lets you pass them on, add --source-rows."
+        )
     if selection.what == "dataset" and not arguments.source_rows:
         sources = "".join(
             f"\n  {source}: {credit or 'no credit is on record'}" for source, credit in credits.items()

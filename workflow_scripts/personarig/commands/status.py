@@ -1,4 +1,4 @@
-"""What is stale and why, by rule, and what it will cost. Changes nothing, and needs no key or network."""
+"""What is stale and why, by rule, and what it will cost. Changes no result, and needs no key."""
 
 import argparse
 from collections import defaultdict

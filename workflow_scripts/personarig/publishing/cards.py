@@ -46,7 +46,7 @@ def _header(selection: Selection) -> dict[str, Any]:
         header |= {
             "library_name": "peft",
             "base_model": [model.name for model in origins.models(trained) if model.name],
-            "datasets": [source.name for source in origins.credits(selection.recipes) if source.name],
+            "datasets": [source.name for source in selection.credits if source.name],
         }
     if selection.what == "experiment":
         header["viewer"] = False  # it would take the files for one table
@@ -116,7 +116,7 @@ def _sources(selection: Selection, credits: Sequence[str]) -> Iterator[str]:
     unrecorded = "" if credits else "No credit or licence is on record; see the source."
     lines = [
         f"{_link(source, 'datasets/')}. {_text(credit or unrecorded)}".strip()
-        for source, credit in origins.credits(selection.recipes).items()
+        for source, credit in selection.credits.items()
     ]
     yield "\n".join(f"- {line}" for line in [*lines, *map(_text, credits)])
     if selection.has_rows:

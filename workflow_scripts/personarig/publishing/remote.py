@@ -62,7 +62,7 @@ class Remote:
             raise UserError(f"{self.name} has changed since its files were listed. Publish again.")
         if seen.commit is None:
             self.api.create_repo(**self.where, private=not self.public)
-        operations = [
+        operations: list[CommitOperationAdd | CommitOperationDelete] = [
             *(CommitOperationAdd(name, content) for name, content in files.items()),
             *map(CommitOperationDelete, sorted(seen.ours - files.keys())),
         ]

@@ -1,5 +1,7 @@
 """The files of an upload. They come from the store alone, so none of the user's own can be among them."""
 
+import functools
+import json
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import Literal
@@ -7,8 +9,10 @@ from typing import Literal
 from personarig.artifacts import Artifact
 from personarig.engine.origin import ADAPTER_FILES
 from personarig.errors import UserError
+from personarig.publishing.origins import Origin, credits
 from personarig.publishing.source_rows import may_hold_rows
 from personarig.results import Results
+from personarig.sources.listed import hub_texts
 from personarig.store.storage import Recipe
 
 What = Literal["dataset", "adapters", "experiment"]
@@ -31,7 +35,19 @@ class Selection:
 
     @property
     def has_rows(self) -> bool:
-        return any(map(may_hold_rows, self.files.values()))
+        return bool(self.quoted) or any(map(may_hold_rows, self.files.values()))
+
+    @functools.cached_property
+    def quoted(self) -> list[Origin]:
+        """The Hub tables of personas or characters whose rows are in the recipes, which every upload has."""
+        recipes = json.dumps(self.recipes)
+        tables = hub_texts(self.context[0].store.root)
+        found = (name for name, texts in tables.items() if any(json.dumps(text) in recipes for text in texts))
+        return [origin for name in found if (origin := Origin.of(name))]
+
+    @property
+    def credits(self) -> dict[Origin, str | None]:
+        return dict.fromkeys(self.quoted) | credits(self.recipes)
 
     @property
     def recipes(self) -> list[Recipe]:

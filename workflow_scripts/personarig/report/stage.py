@@ -33,9 +33,12 @@ def _model_paragraph(settings: Any, steps: Sequence[Step]) -> str:
         if commits
         else f"a local model, {settings.model}"
     )
+    pinned = (
+        f" These stages were pinned, so an earlier version may have computed them: {', '.join(settings.pin)}."
+    )
     return (
         f"We ran the experiments with personarig on {version}, in {settings.engine.dtype}. Any text that it "
-        f"wrote was generated with {settings.engine.generation}."
+        f"wrote was generated with {settings.engine.generation}.{pinned * bool(settings.pin)}"
     )
 
 

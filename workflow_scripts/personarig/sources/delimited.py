@@ -95,7 +95,7 @@ def table_rows(path: Path, header: Header, *, keep_spaces: bool = False) -> Iter
         is_header = cells[0].strip() == header.names[0] and [cell.strip() for cell in cells] == header.names
         if line < header.line or (is_header and line > header.line):  # joined exports repeat their header
             continue
-        if len(cells) < width or "".join(cells[len(header.names) :]).strip():
+        if len(cells) < width or "".join(cells[width:]).strip():
             raise UserError(
                 f"{path}, line {line}: {len(cells)} cells, but the header on line {header.line} has {width}. "
                 f"Remove the line if it is a note, and put a cell that holds {header.separator!r} or a line "

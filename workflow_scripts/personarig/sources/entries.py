@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from personarig.sources.settings import TableSource
 
 MAX_ROWS = 1000
+# How like a field another column may be, by whether the field has its own. JSON can misspell it in one row.
+ALIKE = {False: 0.75, True: 0.85}
 LIST_ITEM = re.compile(r"""[^\s,;|\[\]"']+""")  # also as pandas writes a list into a cell
 
 Row = tuple[str, dict[str, Any] | str]  # where it stands, and its fields or a bare name
@@ -61,7 +63,7 @@ def _columns(part: Part, fields: Mapping[str, FieldInfo]) -> dict[str, str]:
             raise UserError(
                 f"{part.where} has no column '{key}'. It needs {needed}. {part.describe_columns()}"
             )
-        if not matches and (alike := difflib.get_close_matches(key, others, n=1, cutoff=0.75)):
+        if alike := difflib.get_close_matches(key, others, n=1, cutoff=ALIKE[bool(matches)]):
             raise UserError(
                 f"{part.where} has a column '{others[alike[0]]}'. Name it '{key}' if that is meant, "
                 "or else something unlike it"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from personarig.sources.entries import Row
 
 KEPT_FOLDER = "hub_tables"
+TEXT_FIELDS = ("prompt", "description")
 
 
 def listed_or_read(entry: type[Section], setting: str, built_in: str | None = None) -> BeforeValidator:
@@ -74,12 +76,21 @@ def _read(spec: TableSource, entry: type[Section], setting: str, store: Any) -> 
             revisions.resolve(spec.source)
         pinned = spec.model_copy(update={"source": f"{spec.source.name}@{revisions.commit(spec.source)}"})
         kept = store / KEPT_FOLDER / f"{digest([dict(pinned), list(entry.model_fields)])}.json"
-        if not (rows := read_json(kept)):
-            rows = read_entries(pinned, entry.model_fields, setting)
-            write_json(kept, rows)
+        if not (table := read_json(kept)):
+            table = {"source": pinned.source, "rows": read_entries(pinned, entry.model_fields, setting)}
+            write_json(kept, table)
     except UserError as error:
         raise UserError(
             f"{error}\n    This table decides which jobs there are, so even a dry run must fetch it once. "
             "Without a network, give its rows as a file."
         ) from error
-    return rows
+    return table["rows"]
+
+
+def hub_texts(store: Path) -> dict[str, set[str]]:
+    """The prompts and descriptions of every Hub table that was read into this store, by "name@commit"."""
+    texts = defaultdict[str, set[str]](set)
+    for table in filter(None, map(read_json, (store / KEPT_FOLDER).glob("*.json"))):
+        rows = (row for _, row in table["rows"] if isinstance(row, dict))
+        texts[table["source"]] |= {text for row in rows for key in TEXT_FIELDS if (text := row.get(key))}
+    return texts

@@ -79,9 +79,13 @@ def _language_name(language: str) -> str:
 
 
 def _recognise(part: Part, setting: str) -> dict[str, str]:
-    for name in USUAL_NAMES:
-        if part.has(name):
-            return {"text": name}
+    if len(usual := [name for name in USUAL_NAMES if part.has(name)]) > 1:
+        raise UserError(
+            f"{part.where} could keep its questions in '{usual[0]}' or '{usual[1]}'. "
+            f"Set {setting}.column to one of them."
+        )
+    if usual:
+        return {"text": usual[0]}
     for turns, (text, speaker) in TURN_LISTS.items():
         if part.has(f"{turns}.0.{text}") and part.has(f"{turns}.0.{speaker}"):
             return {

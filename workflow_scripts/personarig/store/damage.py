@@ -17,6 +17,10 @@ from personarig.store.storage import Record, Store, memo_names, objects_of
 
 SET_ASIDE = ".damaged"
 RESTORE = "Restore it from a copy."
+PAID_FOR = (
+    " Paid answers rest on it, and sampled text that comes back different is paid for again, so first "
+    "restore it from a copy if you have one."
+)
 
 
 @dataclass(frozen=True)
@@ -96,17 +100,13 @@ class Inspection:
             if present := (path := self.store.objects / name).exists():
                 _set_aside(path)
             state = "damaged" if present else "missing"
+            warning = PAID_FOR * (name in paid)
             if name not in users:
-                yield Damage(path, f"is {state}. No experiment's view uses it.")
+                yield Damage(path, f"is {state}. No experiment's view uses it.{warning}")
             elif copy := self._restore(path):
                 yield Damage(path, f"({users[name][0]}) was {state}, and is now restored from {copy}.")
             else:
-                cost = (
-                    " Paid answers rest on it, and sampled text that comes back different is paid for "
-                    "again, so first restore it from a copy if you have one."
-                )
-                text = f"({users[name][0]}) is {state}. The next run computes it again."
-                yield Damage(path, text + cost * (name in paid))
+                yield Damage(path, f"({users[name][0]}) is {state}. The next run computes it again.{warning}")
 
     def _restore(self, payload: Path) -> Path | None:
         """Small files of a view are copies."""
@@ -125,7 +125,7 @@ class Inspection:
         """Entries are only added, so each state that a cell has read must begin today's ledger."""
         read: dict[str, set[str]] = {path.stem: set() for path in self.store.root.glob("ledgers/*.json")}
         for recipe in (record["recipe"] for record in sound.values() if "ledger" in record["recipe"]):
-            read.setdefault(recipe["ledger"], set()).add(recipe.get("ledger_state"))
+            read.setdefault(recipe["ledger"], set()).add(recipe.get("ledger_state", ""))
         for name, states in read.items():
             ledger = Ledger(self.store.root, name)
             try:

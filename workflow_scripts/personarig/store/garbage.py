@@ -60,13 +60,15 @@ class Garbage:
         inventory = Inventory(store)
         self.store, self.inventory, self.dropped = store, inventory, dropped
         self._check_views()
+        self._check_memos()
         views = [view for name, view in inventory.views.items() if name not in dropped]
         manifests = {path for view in views for path in inventory.manifests_of(view)}
         lasting = {
             path for path, one in inventory.records.items() if one["recipe"]["stage"] in lasting_stages
         }
         shown = {store.objects / name for view in views for name in objects_of(view.files)}
-        settled = inventory.reachable(manifests) | inventory.with_memos(inventory.paid | lasting)
+        used = {store.memos / f"{memo}.json" for view in views for memo in view.memos.values()}
+        settled = inventory.reachable(manifests) | inventory.with_memos(inventory.paid | lasting | used)
         kept = self._with_objects(settled) | shown
         resumable = set() if unfinished else self._resumable(manifests, settled) - kept
         self.bytes_for_unfinished = sum(bytes_in(path) for path in resumable if path.exists())
@@ -80,15 +82,23 @@ class Garbage:
         views, results = self.inventory.views, self.store.root.parent
         folders = {path.name for path in results.iterdir() if path.is_dir() and path != self.store.root}
         for name in self.dropped:
-            if name not in {*views, *folders}:
+            if name not in views:
                 raise UserError(f"There is no experiment '{name}' in {results}. It has: {', '.join(views)}.")
         for name in sorted({*views, *folders}.difference(self.dropped)):
             lacks_index = not is_sound(views[name]) if name in views else self._shows_results(results / name)
             if lacks_index:
+                remedy = f"pass --drop {name}" if name in views else "move or delete the folder"
                 raise UserError(
                     f"{results / name} shows results, but the store's list of what they need is damaged or "
-                    f"missing. Run that experiment again, move the folder elsewhere, or pass --drop {name}."
+                    f"missing. Run that experiment again, or {remedy}."
                 )
+
+    def _check_memos(self) -> None:
+        """A damaged one may have been all that marked a result as paid for."""
+        misnamed = [path for path, kind in self.inventory.memo_kinds.items() if kind is None]
+        for path in (*self.inventory.unreadable, *misnamed):
+            if path.parent == self.store.memos:
+                raise UserError(f"{path} is damaged, so nothing was removed. Run `personarig verify` first.")
 
     def _shows_results(self, folder: Path) -> bool:
         sizes = {path.stat().st_size for path in self.store.objects.glob("*")}
@@ -109,10 +119,10 @@ class Garbage:
         return paths | {folder for folder in saved if not self.store.recall(folder.name)}
 
     def _all_but(self, kept: set[Path]) -> dict[str, list[Path]]:
-        root, paths = self.store.root, defaultdict(list)
+        root, paths = self.store.root, defaultdict[str, list[Path]](list)
         stage_of: dict[str, str] = {}
         for path, record in self.inventory.records.items():
-            stage = record["recipe"]["stage"]
+            stage: str = record["recipe"]["stage"]
             stage_of |= dict.fromkeys(objects_of(record["outputs"]), stage)
             if path not in kept:
                 paths[stage] += [path, *root.glob(f"logs/{path.parent.name}/{path.stem}.log")]
@@ -135,7 +145,7 @@ class Garbage:
             else:
                 path.unlink(missing_ok=True)
         # After that, as withdrawing a view writes its index, and the disk may have been full.
-        for view in (self.inventory.views[name] for name in self.dropped if name in self.inventory.views):
+        for view in (self.inventory.views[name] for name in self.dropped):
             if is_sound(view):
                 view.update(Plan([], Recipes(None, vars), self.store, {}, {}))  # leaves the user's own files
             with contextlib.suppress(OSError):

@@ -1,5 +1,7 @@
 """Everything that a store has on record, read once, and which of it the experiments use."""
 
+import functools
+from collections import defaultdict
 from collections.abc import Collection, Iterable
 from pathlib import Path
 
@@ -34,9 +36,21 @@ class Inventory:
             if path.parent == store.memos
         }
 
-    @property
+    @functools.cached_property
     def paid(self) -> set[Path]:
-        return {path for path, kind in self.memo_kinds.items() if kind == "paid"}
+        """The records of purchases and of all that they rest on, whatever has replaced those since."""
+        makers = defaultdict(list)
+        for path, record in self.records.items():
+            for name, entry in record["outputs"].items():
+                makers[name, entry["object"]].append(path)
+        found = {path for path, kind in self.memo_kinds.items() if kind == "paid"}
+        todo = list(found)
+        while todo:
+            for files in self.records[todo.pop()]["inputs"].values():
+                for name, entry in files.items():
+                    todo += (new := makers.pop((name, entry["object"]), []))
+                    found.update(new)
+        return found
 
     def manifests_of(self, view: View) -> set[Path]:
         return set(map(self.store.manifest, view.cells.values()))

@@ -24,6 +24,7 @@ class Node:
     inputs: dict[str, "Node"]
     after: list["Node"]
     on_code_change: OnCodeChange = "redo"
+    last_used: str | None = None  # the memo that a pinned cell had in this experiment
     record: Record | None = None  # the result, if the store holds it
     causes: list[str] = field(default_factory=list)  # why its rule must run
 
@@ -54,9 +55,9 @@ class Node:
         return files if len(files) == len(self.inputs) else None
 
 
-def cell_key(recipe: Recipe, input_keys: Mapping[str, str], *, pinned: bool = False) -> str:
-    # A pinned cell has a manifest of its own, as another experiment may run the same code afresh.
-    return digest([recipe, input_keys, "pinned"] if pinned else [recipe, input_keys])[:KEY_LENGTH]
+def cell_key(recipe: Recipe, input_keys: Mapping[str, str], pinned_by: str | None = None) -> str:
+    # A pinned cell has a manifest of its own, as another experiment may hold a result of other code.
+    return digest([recipe, input_keys] if pinned_by is None else [recipe, input_keys, pinned_by])[:KEY_LENGTH]
 
 
 def upstream(nodes: Iterable[Node]) -> list[Node]:
@@ -72,13 +73,16 @@ class Plan:
         store: Store,
         before: Mapping[str, str],
         on_code_change: Mapping[str, OnCodeChange],
+        name: str = "",
+        memos: Mapping[str, str] = {},
     ) -> None:
-        """`before` gives the address that each label had when it was last current.
+        """`before` and `memos` give each label's address and memo when it was last current under that `name`.
 
         `on_code_change` is the user's word, by stage. Without it a stage asks if it makes or feeds a
         purchase, as sampled text does not come back the same and would be paid for again."""
         self._pinned = {stage for stage, rule in on_code_change.items() if rule == "keep"}
         self.store, self._recipes, self._before = store, recipes, before
+        self._name, self._memos = name, memos
         self.nodes: dict[str, Node] = {}  # by key, upstream first
         self.node_of: dict[Cell, Node] = {}
         for cell in cells:
@@ -93,9 +97,14 @@ class Plan:
             inputs = {name: self._add(one) for name, one in cell.inputs.items()}
             after = [self._add(earlier) for earlier in cell.after]
             recipe, files = self._recipes.of(cell)
-            keys = {name: node.key for name, node in inputs.items()}
-            key = cell_key(recipe, keys, pinned=cell.stage in self._pinned)
-            self.node_of[cell] = self.nodes.setdefault(key, Node(key, cell, recipe, files, inputs, after))
+            keys = {name: one.key for name, one in inputs.items()}
+            is_pinned = cell.stage in self._pinned
+            key = cell_key(recipe, keys, self._name if is_pinned else None)
+            self.node_of[cell] = node = self.nodes.setdefault(
+                key, Node(key, cell, recipe, files, inputs, after)
+            )
+            if is_pinned:
+                node.last_used = node.last_used or self._memos.get(cell.label)
         return self.node_of[cell]
 
     def audit(self, *, ending: bool = False) -> None:
@@ -118,7 +127,7 @@ class Plan:
         recipe = self.store.as_of_now(node.recipe)
         if ending and manifest and node.cell.ledger:
             recipe["ledger_state"] = manifest["recipe"].get("ledger_state")
-        if record := self.store.find(recipe, inputs, node.on_code_change):
+        if record := self.store.find(recipe, inputs, node.on_code_change, node.last_used):
             return record
         if not manifest or (manifest["recipe"], manifest["inputs"]) != (recipe, inputs):
             return None

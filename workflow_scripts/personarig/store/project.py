@@ -27,4 +27,5 @@ class Project:
         """Audits the store afresh, and writes nothing."""
         self.store.wait_for_cleaning()
         cells = [cell for target in self.targets.values() for cell in target]
-        return Plan(cells, self.recipes, self.store, self.view.cells, self.on_code_change)
+        view = self.view
+        return Plan(cells, self.recipes, self.store, view.cells, self.on_code_change, self.name, view.memos)

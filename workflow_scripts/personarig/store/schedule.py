@@ -56,6 +56,7 @@ def _order(node: Node, run: Path) -> dict[str, Any]:
         todo=node.cell.todo,
         run=str(run),
         work=vars(node.cell.work),
+        last_used=node.last_used,
         lineage=pin_lineage(node),
     )
     return vars(order)

@@ -119,9 +119,15 @@ class Store:
         record = read_record(self.memos / f"{memo}.json")
         return record if record and self.holds(record["outputs"]) else None
 
-    def find(self, recipe: Recipe, inputs: Mapping[str, Outputs], rule: OnCodeChange) -> Record | None:
+    def find(
+        self, recipe: Recipe, inputs: Mapping[str, Outputs], rule: OnCodeChange, last_used: str | None = None
+    ) -> Record | None:
+        """`last_used` is the experiment's last memo for this cell. A pin keeps to that while it fits."""
         exact = self.recall(memo_name(recipe, inputs))
         if rule == "keep":
+            own = self.recall(last_used) if last_used else None
+            if own and memo_names(own)["latest"] == _by_any_code(recipe, inputs, "latest"):
+                return own
             paid, latest = (self.recall(_by_any_code(recipe, inputs, which)) for which in ("paid", "latest"))
             return paid or exact or latest
         return None if rule == "ask" and self.would_replace_paid(recipe, inputs) else exact

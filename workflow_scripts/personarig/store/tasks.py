@@ -58,6 +58,7 @@ class Task:
     on_code_change: OnCodeChange = "redo"
     lineage: dict[str, Step] = field(default_factory=dict)
     work: dict[str, float] = field(default_factory=dict)  # its estimated size, to give a rate
+    last_used: str | None = None
 
     @property
     def memo(self) -> str:
@@ -79,6 +80,7 @@ class Order:
     run: str  # its folder
     lineage: dict[str, Any] = field(default_factory=dict)
     work: dict[str, float] = field(default_factory=dict)
+    last_used: str | None = None
 
     def own_manifest(self, address: str) -> Path:
         """This run's copy. Snakemake in another folder removes the shared one before it writes it again."""
@@ -110,11 +112,12 @@ class Order:
             self.on_code_change,
             lineage,
             self.work,
+            self.last_used,
         )
 
 
 def finished(store: Store, task: Task) -> Record | None:
-    record = store.find(task.recipe, task.inputs, task.on_code_change)
+    record = store.find(task.recipe, task.inputs, task.on_code_change, task.last_used)
     return record if record and store.verify(record["outputs"]) else None
 
 

@@ -13,7 +13,7 @@ from pathlib import Path, PurePosixPath
 from personarig.errors import UserError
 from personarig.store.files import file_digest, read_json, room_for, write_json
 from personarig.store.plan import Plan
-from personarig.store.storage import FORMAT, Outputs, Store
+from personarig.store.storage import FORMAT, Outputs, Store, memo_name
 
 MAX_COPIED_BYTES = 32 * 2**20
 
@@ -24,6 +24,7 @@ class View:
         self.index = store.root / "views" / f"{folder.name}.json"
         index = read_json(self.index) or {}
         self.cells: dict[str, str] = index.get("cells", {})  # label -> address when it was last current
+        self.memos: dict[str, str] = index.get("memos", {})  # likewise; what a pin holds on to
         self.files: Outputs = index.get("files", {})
 
     def is_current(self, plan: Plan) -> bool:
@@ -35,7 +36,12 @@ class View:
         for name in [name for name, entry in self.files.items() if wanted.get(name) != entry]:
             self._clear(name, self.files)
         self.files = wanted
-        write_json(self.index, {"format": FORMAT, "cells": self.cells, "files": self.files})
+        self.memos = {label: memo for label, memo in self.memos.items() if label in self.cells} | {
+            cell.label: memo_name(node.record["recipe"], node.record["inputs"])
+            for cell, node in plan.node_of.items()
+            if node.record
+        }
+        write_json(self.index, {"format": FORMAT, "cells": self.cells, "memos": self.memos, "files": wanted})
         for name in wanted:
             if not self._shows(name, wanted):
                 self._clear(name, wanted)

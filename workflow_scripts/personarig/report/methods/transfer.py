@@ -140,8 +140,8 @@ def _maps(settings: Any, freeze: dict[str, Any]) -> Iterator[str]:
     )
     yield (
         f"Recovery is the held-out R² of the assistant's map, under the adaptation “{spaced(rules.rung)}”, "
-        f"divided by that of the character's own map, which had to reach {rules.eligible_ceiling:g}. We "
-        "tested Spearman's ρ between the axis and recovery with 10,000 permutations, one-sided. A claim "
+        f"divided by that of the character's own map, which had to reach {rules.eligible_ceiling:g}. The "
+        "planned test was of Spearman's ρ with the axis, by 10,000 permutations, one-sided. A claim "
         f"required p ≤ {rules.alpha:g}, at least {rules.min_panel} eligible characters, and no failed gate "
         "of the axis."
     )
