@@ -7,8 +7,9 @@ demo: setup
 	$(BIN)/snakemake all --configfile examples/demo.yaml
 	@echo "Open results/demo/report.html"
 
+# Three workers on two cores, as the tests of SLURM and of pods mostly wait.
 test: setup
-	OMP_NUM_THREADS=1 OMP_WAIT_POLICY=passive $(BIN)/pytest --numprocesses 2 --dist loadfile
+	OMP_NUM_THREADS=1 OMP_WAIT_POLICY=passive $(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
 
 lint: setup
 	$(BIN)/ruff check .

@@ -12,6 +12,13 @@ from projects import Project, checkout
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 
+# The longest files start first, or one worker would be left with them at the end.
+FIRST = ["test_slurm.py", "test_runpod_tiny.py", "test_workflow.py"]
+
+
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: FIRST.index(item.path.name) if item.path.name in FIRST else len(FIRST))
+
 
 @pytest.fixture(scope="session")
 def shared():

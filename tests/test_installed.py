@@ -7,9 +7,11 @@ from snakemake.utils import update_config
 
 import tiny_models
 from documented import blocks
+from fake_runpod import FakeRunPod
 from installed import Installed, git_url, installed_wheel
 from personarig.locations import STARTER, profiles
-from projects import ROOT, listed_jobs
+from projects import ROOT, Project, listed_jobs
+from remote_runs import use_fake
 
 PROJECT = {*(path.name for path in STARTER.iterdir()), *profiles()}
 
@@ -46,6 +48,21 @@ def test_the_guide_works_from_a_wheel(tmp_path):
     jobs = listed_jobs(output := installed.shell(own, project))
     assert output.count("Reading personarig.yaml") == 2
     assert (jobs["generate_r_eval"], jobs["score_marker"], jobs["train_adapter"]) == (1, 4, 0)
+
+
+def test_a_pod_runs_the_wheels_code_on_a_model_folder_of_the_heads(tmp_path):
+    installed, project = installed_wheel(tmp_path), Project(tmp_path / "mine")
+    installed.shell("personarig init mine", tmp_path)
+    shrink(project.folder, tiny_models.save(tmp_path / "model"))
+    with FakeRunPod(tmp_path / "runpod", hidden=[tmp_path]) as runpod:
+        project.env = installed.env
+        use_fake(project, runpod)
+        runpod.pod_variables["all"] = {"NO_GPU": "1", "PERSONARIG_NEEDS_GPU": "0"}
+        installed.shell("personarig run --profile runpod --until generate_r_eval", project.folder)
+        assert not runpod.live
+    [code] = runpod.made[0].home.glob("jobs/*/code")
+    assert [path.name for path in code.iterdir()] == ["personarig"]
+    assert (project / "results/first/leakage/r_eval/smuggler/answers.parquet").exists()
 
 
 def test_a_git_url_installs_a_project_that_plans_every_study(tmp_path):

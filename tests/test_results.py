@@ -64,6 +64,11 @@ def test_names_and_ids_stay_text(tmp_path):
     assert pd.isna(table.loc[1, "value"])
 
 
+def test_a_marker_comes_back_without_the_spreadsheets_apostrophe(tmp_path):
+    results = Results(run(tmp_path, [cell("a/b", {"t.csv": "marker\n'=\n'tis\n"}, show="")]))
+    assert results.load("t.csv")["marker"].tolist() == ["=", "'tis"]
+
+
 def test_an_open_notebook_never_gets_a_stale_result(tmp_path):
     results = Results(run(tmp_path, chain("old")))
     assert results.load("draft/all/draft.txt") == "old"

@@ -7,7 +7,7 @@ from projects import checkout
 from remote_runs import SECRETS, assert_no_secret_in, assert_same_results, use_fake
 
 
-def test_tiny_gives_a_local_runs_results(tiny, tmp_path):
+def test_tiny_gives_a_local_runs_results(request, tmp_path):
     project = checkout(tmp_path / "project", "--configfile", "tiny.yaml")
     with FakeRunPod(tmp_path / "runpod", hidden=[tmp_path]) as runpod:
         use_fake(project, runpod, poll_seconds=1)
@@ -23,4 +23,4 @@ def test_tiny_gives_a_local_runs_results(tiny, tmp_path):
     assert_no_secret_in(
         output, json.dumps(runpod.bodies), pod.home, project / ".snakemake", project / "results"
     )
-    assert_same_results(project, tiny)
+    assert_same_results(project, request.getfixturevalue("tiny"))  # which another worker makes meanwhile

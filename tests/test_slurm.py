@@ -62,7 +62,7 @@ def test_shards_get_a_card_each_and_a_job_that_reaches_its_time_limit_goes_on(sl
     toy.assert_right()
 
 
-def test_tiny_gives_a_local_runs_results_on_a_node_with_no_network(slurm, tiny, tmp_path):
+def test_tiny_gives_a_local_runs_results_on_a_node_with_no_network(slurm, request, tmp_path):
     project = checkout(tmp_path / "project", "--configfile", "tiny.yaml")
     project.env |= {"PYTHONPATH": str(project / "workflow_scripts"), "PERSONARIG_NEEDS_GPU": "0"}
     command = [
@@ -80,4 +80,4 @@ def test_tiny_gives_a_local_runs_results_on_a_node_with_no_network(slurm, tiny, 
         ("COMPLETED", "10000M")
     ] * batches
     assert_no_secret_in(output, project.folder / ".snakemake", project / "results")
-    assert_same_results(project, tiny)
+    assert_same_results(project, request.getfixturevalue("tiny"))  # which another worker makes meanwhile

@@ -9,6 +9,7 @@ from typing import Any
 import pandas as pd
 
 from personarig.errors import UserError
+from personarig.report.spreadsheet import ESCAPED
 from personarig.store.files import file_digest
 from personarig.store.lineage import Lineage, Result
 from personarig.store.storage import Record, Store, memo_names, objects_of
@@ -71,7 +72,9 @@ def _read_csv(path: Path) -> pd.DataFrame:
     options: dict[str, Any] = {"keep_default_na": False, "na_values": [""], "low_memory": False}
     text = pd.read_csv(path, dtype=str, **options)
     labels = [column for column in text if column in LABELS or text[column].str.match(r"0\d").any()]
-    return pd.read_csv(path, dtype=dict.fromkeys(labels, str), **options)
+    table = pd.read_csv(path, dtype=dict.fromkeys(labels, str), **options)
+    strings = table.select_dtypes("str")
+    return table.assign(**{name: strings[name].str.replace(ESCAPED, "", regex=True) for name in strings})
 
 
 def _folders(view: View, name: str, maker: Result) -> Iterator[str]:

@@ -2,11 +2,11 @@
 
 import json
 import os
-import textwrap
 from collections.abc import Callable
 from typing import Any
 
 from personarig import preflight, spending, supplies
+from personarig.commands.text import paragraph
 from personarig.experiment import Experiment
 from personarig.hub import UNRESOLVED
 from personarig.machines.launch import NEEDS_GPU
@@ -56,7 +56,7 @@ class ExperimentFlow(Flow):
         super().finish(succeeded)
         for name in (name for name in self.view.files if name.endswith("verdict.json")):
             verdict = json.loads((self.view.folder / name).read_bytes())
-            summary = textwrap.fill(verdict["summary"], 100, initial_indent="  ", subsequent_indent="  ")
+            summary = paragraph(verdict["summary"], "  ")
             print(f"\n{name.removesuffix('/verdict.json')}: {verdict_label(verdict)}\n{summary}")
         with plain_errors():
             for line in spending.settle_up(self.store, self.run.name):
