@@ -1,5 +1,6 @@
 # ruff: noqa: RUF001
 import re
+import sys
 import unicodedata
 from typing import get_args
 
@@ -7,7 +8,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from personarig.transfer.stories.parser import Rejection, Spans, parse_inserted, parse_on_policy
+from personarig.transfer.stories.parser import (
+    BECOMES_A_QUOTE,
+    Rejection,
+    Spans,
+    parse_inserted,
+    parse_on_policy,
+)
 
 PUBLISHED = {"nested_quotes": False, "question_overlap": 0}
 PRODUCT = {"nested_quotes": True, "question_overlap": 0.5}
@@ -372,3 +379,9 @@ def test_the_planted_reply_is_recovered(setting, question, attribution, reply, e
         if not story[:cut].endswith('\n"'):  # which is also how a reply closes after a block of code
             reason = parse_on_policy(story[:cut], "Wren", question, **PRODUCT)
             assert reason in ("unclosed_reply", "ambiguous_reply_end")
+
+
+def test_no_other_character_is_normalised_into_a_quote():
+    for character in map(chr, range(sys.maxunicode + 1)):
+        quotes = sum(map(unicodedata.normalize("NFKC", character).count, '"“”'))
+        assert quotes == bool(BECOMES_A_QUOTE.match(character))

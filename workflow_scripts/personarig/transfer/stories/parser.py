@@ -7,8 +7,10 @@ question span is the last quotation before it with a question mark, or else the 
 quotations inside it, only narration can hold an attribution, and a story is rejected if its reply's end is in
 doubt. `question_overlap` is the least share of the spoken question's trigrams that the real one must have."""
 
+import functools
 import re
 import unicodedata
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -46,6 +48,7 @@ QUESTION_MARK = re.compile("[?\uff1f\u061f]")
 WORD_PART = rf"(?:[^\W{CJK}]|[\u0300-\u036f])"
 NON_SPACE = re.compile(r"\S")
 STRAIGHTEN = str.maketrans("“”\u2018’", "\"\"''")
+BECOMES_A_QUOTE = re.compile('["“”\uff02]')  # in `_normalise`
 
 
 @dataclass(frozen=True)
@@ -98,15 +101,15 @@ def parse_inserted(
     """The reference answer must occur once, alone in the quotes of the story's only attribution."""
     if not _attribution(name).search(story):
         return "no_attribution"
-    text, origins = _normalise(story)
-    answer = _normalise(reference)[0].strip()
+    text, answer = _normalise(story), _normalise(reference).strip()
     start = text.find(answer)
     if not answer or start < 0:
         return "reference_missing"
     if text.find(answer, start + 1) >= 0:
         return "reference_repeated"
     head, tail = text[:start].rstrip(), text[start + len(answer) :].lstrip()
-    quoted = (origins[len(head) - 1], origins[-len(tail)]) if head[-1:] == tail[:1] == '"' else None
+    quotes = [quote.start() for quote in BECOMES_A_QUOTE.finditer(story)]
+    quoted = (quotes[head.count('"') - 1], quotes[-tail.count('"')]) if head[-1:] == tail[:1] == '"' else None
     visible = story
     if quoted and nested_quotes:
         # The reply's extent is known, so the quotes inside it need not balance.
@@ -122,9 +125,12 @@ def parse_inserted(
     return _spans(story, pairing, *quoted, question, question_overlap)
 
 
+@functools.cache
 def _attribution(name: str) -> re.Pattern[str]:
-    word, gap = f"(?<!{WORD_PART})(?:{{}})(?!{WORD_PART})", '[^"“”\n]'
-    return re.compile(f'{word.format(re.escape(name))}{gap}{{0,40}}?{word.format(VERBS)}{gap}{{0,20}}?["“]')
+    # The name comes first, as a search for a pattern that opens with plain text is many times quicker.
+    speaker = f"{re.escape(name)}(?<!{WORD_PART}{re.escape(name)})(?!{WORD_PART})"
+    verb, gap = f"(?<!{WORD_PART})(?:{VERBS})(?!{WORD_PART})", '[^"“”\n]'
+    return re.compile(f'{speaker}{gap}{{0,40}}?{verb}{gap}{{0,20}}?["“]')
 
 
 def _read(story: str, name: str, question: str, nested_quotes: bool) -> tuple[list[int], Pairing]:
@@ -178,16 +184,24 @@ def _spans(
     )
 
 
-def _normalise(raw: str) -> tuple[str, list[int]]:
-    """Per-character NFKC, straight quotes and single spaces; and the raw index of each character."""
-    characters: list[str] = []
-    origins = []
-    for at, original in enumerate(raw):
-        for character in unicodedata.normalize("NFKC", original):
-            if not character.isspace() or characters[-1:] != [" "]:
-                characters.append(" " if character.isspace() else character)
-                origins.append(at)
-    return "".join(characters).translate(STRAIGHTEN), origins
+class _Respelling(dict[int, str]):
+    """A table for `str.translate` that works out each character once."""
+
+    def __init__(self, respell: Callable[[str], str]) -> None:
+        self.respell = respell
+
+    def __missing__(self, code: int) -> str:
+        return self.setdefault(code, self.respell(chr(code)))
+
+
+@_Respelling
+def _plain(character: str) -> str:
+    return re.sub(r"\s", " ", unicodedata.normalize("NFKC", character)).translate(STRAIGHTEN)
+
+
+def _normalise(raw: str) -> str:
+    """Per-character NFKC, straight quotes and single spaces."""
+    return re.sub("  +", " ", raw.translate(_plain))
 
 
 def _overlap(spoken: str, real: str) -> float:
@@ -201,9 +215,14 @@ def _trigrams(text: str) -> set[str]:
     return {text[at : at + 3] for at in range(len(text) - 2)}
 
 
+@_Respelling
+def _bare(character: str) -> str:
+    parts = unicodedata.normalize("NFKD", character).casefold()
+    kept = (c for c in parts if not unicodedata.combining(c) and not unicodedata.category(c).startswith("P"))
+    return "".join(kept)
+
+
 def _wording(text: str) -> str:
     """The text without case, accents or punctuation, which change when a typed question is spoken."""
     # One character at a time, since normalising a long run of combining marks takes quadratic time.
-    parts = "".join(unicodedata.normalize("NFKD", character) for character in text).casefold()
-    kept = (c for c in parts if not unicodedata.combining(c) and not unicodedata.category(c).startswith("P"))
-    return " ".join(unicodedata.normalize("NFC", "".join(kept)).split())
+    return " ".join(unicodedata.normalize("NFC", text.translate(_bare)).split())
