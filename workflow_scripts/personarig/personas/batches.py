@@ -1,10 +1,14 @@
 """Batches of one size, so that no result depends on how the source was stored."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
 
 import pyarrow as pa
 
 BATCH_ROWS = 16_384
+
+Batch = TypeVar("Batch")
 
 
 def even_batches(batches: Iterable[pa.Table]) -> Iterator[pa.Table]:
@@ -16,3 +20,12 @@ def even_batches(batches: Iterable[pa.Table]) -> Iterator[pa.Table]:
             waiting = waiting.slice(BATCH_ROWS)
     if waiting:
         yield waiting.combine_chunks()
+
+
+def one_ahead(batches: Iterator[Batch]) -> Generator[Batch, None, None]:
+    """Prepares the next batch in a thread while the caller works on this one. Arrow releases the GIL."""
+    with ThreadPoolExecutor(1) as thread:
+        coming = thread.submit(next, batches, None)
+        while (batch := coming.result()) is not None:
+            coming = thread.submit(next, batches, None)
+            yield batch

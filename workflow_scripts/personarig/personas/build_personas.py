@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from personarig.errors import UserError
-from personarig.personas.batches import BATCH_ROWS, even_batches
+from personarig.personas.batches import BATCH_ROWS, even_batches, one_ahead
 from personarig.personas.card import write_card
 from personarig.personas.checks import broken_rules, write_overlap
 from personarig.personas.costume import TEXTS, first_filter, pairs_naming
@@ -72,14 +72,15 @@ def _write_pairs(batches: Iterable[pa.Table], study: PersonasSettings, rewritten
     domains: dict[str, DomainParts] = {}
     fates: Counter[tuple[str, str]] = Counter()
     names: Counter[str] = Counter()
+    cast = [persona.name for persona in study.cast]
     with ExitStack() as files:
         tables = {
             name: files.enter_context(pq.ParquetWriter(out / f"{name}.parquet", SCHEMA)) for name in set_aside
         }
-        for batch in batches:
-            pairs = _with_reason(batch, study.costume)
+        searched = ((_with_reason(batch, study.costume), pairs_naming(batch, cast)) for batch in batches)
+        for pairs, naming in files.enter_context(closing(one_ahead(searched))):
             fates.update(_fates(pairs))
-            names.update(pairs_naming(pairs, [persona.name for persona in study.cast]))
+            names.update(naming)
             for name, reasons in set_aside.items():
                 caught = pc.is_in(pairs["reason"], pa.array(list(reasons)))
                 tables[name].write_table(pairs.select(SCHEMA.names).filter(caught))
