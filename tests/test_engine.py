@@ -9,7 +9,7 @@ from peft import LoraConfig, PeftModel, get_peft_model
 from scipy.stats import entropy
 
 import tiny_models
-from personarig.engine import decoding
+from personarig.engine import cpu_linear, decoding
 from personarig.engine import model as model_module
 from personarig.engine.adapters import PROJECTIONS, new_adapter, save_adapter, saved_adapter
 from personarig.engine.capture import capture_means, choose_block
@@ -30,6 +30,7 @@ ALL_TOKENS = range(tiny_models.VOCABULARY)
 on_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 CASES = [
     *[(variant, "cpu") for variant in tiny_models.VARIANTS],
+    *[(variant, "cpu-onednn") for variant in ("qwen2", "gemma2")],
     *[pytest.param(variant, "cuda", marks=on_gpu) for variant in tiny_models.VARIANTS],
     *[pytest.param(variant, "cuda-float32", marks=on_gpu) for variant in ("qwen2-sliding",)],
     *[pytest.param(variant, "cuda-compiled", marks=on_gpu) for variant in ("qwen2-sliding",)],
@@ -54,7 +55,10 @@ def engine(variant="llama", where="cpu"):
     if where in ("cuda", "cuda-compiled"):
         for parameter in network.parameters():  # as in from_pretrained, buffers stay float32
             parameter.data = parameter.data.bfloat16()
-    model = Model(network)
+    with pytest.MonkeyPatch.context() as patch:
+        if where == "cpu-onednn":  # which would pass over such small layers
+            patch.setattr(cpu_linear, "FEWEST_WEIGHTS", 1)
+        model = Model(network)
     if where == "cuda-compiled":
         model.compile(training=True)
         model.compile(training=False)
@@ -209,6 +213,22 @@ def test_capture_runs_no_later_block_and_scoring_only_one_logit_row_per_slot():
     model.network.lm_head.register_forward_hook(lambda _, __, output: seen.append(output.shape[1]))
     score_slots(model, ROWS, [0])
     assert sum(count for count in seen if count != "last block") == len(ROWS)
+
+
+def test_the_last_mlp_runs_only_where_it_is_read():
+    model, seen = engine(), []
+    model.blocks[-1].mlp.down_proj.register_forward_hook(lambda _, __, output: seen.append(output.shape[1]))
+    score_slots(model, ROWS, [0])
+    assert sum(seen) == len(ROWS)
+
+
+@every_model
+def test_a_block_that_skips_unread_tokens_gives_stocks_activations(variant, where):
+    model, network = engine(variant, where), tiny_models.network(variant)
+    with torch.no_grad():
+        stock = [network(torch.tensor([row]), output_hidden_states=True).hidden_states[2][0] for row in ROWS]
+    [means] = capture_means(model, ROWS, [[slice(1, 2), slice(-2, None)]] * len(ROWS), [1])
+    assert_close(means, [[states[1].numpy(), states[-2:].mean(0).numpy()] for states in stock], model)
 
 
 def test_training_steps_equal_a_plain_loop():

@@ -162,7 +162,7 @@ def test_the_full_configs_needs_match_the_models_real_sizes(tmp_path, monkeypatc
         *("make_pairs", "generate_r_train", "generate_r_eval", "generate_own", "generate_reference"),
         "generate_stories",
     }
-    assert (asked["train_adapter"].gpu_gb, asked["score_marker"].gpu_gb) == (35, 18)
+    assert (asked["train_adapter"].gpu_gb, asked["score_marker"].gpu_gb) == (21, 18)
     monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=10e9))
     with pytest.raises(
         UserError, match=r"need about 2\d\.\d GB, .* has 10.0 GB free, so nothing was started"

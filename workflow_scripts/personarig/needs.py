@@ -6,7 +6,8 @@ import math
 from pathlib import Path
 from typing import Any
 
-from personarig.engine.origin import BYTES_PER_NUMBER, activation_bytes, hub_name
+from personarig.engine.memory import BYTES_PER_NUMBER, BYTES_PER_TRAINED_WEIGHT, Footprint
+from personarig.engine.origin import hub_name
 from personarig.errors import UserError
 from personarig.locations import WORKFLOW
 from personarig.spending import judge_model
@@ -67,23 +68,26 @@ def parameter_count(config: dict[str, Any]) -> int:
     return config["hidden_size"] * (config["num_hidden_layers"] * sum(_projections(config)) + embeddings)
 
 
-def longest_training_row(node: Node) -> int:
-    return max(setting(node.recipe, f"{study}.train.max_tokens") or 0 for study in TRAINING)
+def training_setting(node: Node, name: str) -> int:
+    """0 for a cell that does not train."""
+    return max(setting(node.recipe, f"{study}.{name}") or 0 for study in TRAINING)
+
+
+def _adapter_weights_per_rank(config: dict[str, Any]) -> int:
+    return config["num_hidden_layers"] * sum(config["hidden_size"] + side for side in _projections(config))
 
 
 def device_bytes(node: Node) -> int:
-    """The weights, and the activations of one whole row if the cell trains."""
+    """The weights and, if the cell trains, its adapter's state and the least that one whole row takes."""
     config, size = model_config(source_of(node)), BYTES_PER_NUMBER[setting(node.recipe, "engine.dtype")]
-    row = longest_training_row(node) * config["num_hidden_layers"] * activation_bytes(config, size)
-    return parameter_count(config) * size + row + WORKING_BYTES
+    trained = _adapter_weights_per_rank(config) * training_setting(node, "lora.rank")
+    longest = training_setting(node, "train.max_tokens")
+    row = Footprint.of(config, size).least_to_train(config["num_hidden_layers"], longest)
+    return parameter_count(config) * size + trained * BYTES_PER_TRAINED_WEIGHT + row + WORKING_BYTES
 
 
 def adapter_bytes(node: Node) -> int:
-    config = model_config(source_of(node))
-    per_rank = config["num_hidden_layers"] * sum(
-        config["hidden_size"] + side for side in _projections(config)
-    )
-    return 4 * per_rank * node.cell.work.adapter_ranks
+    return 4 * _adapter_weights_per_rank(model_config(source_of(node))) * node.cell.work.adapter_ranks
 
 
 def stored_bytes(node: Node) -> int:

@@ -20,10 +20,10 @@ from personarig.needs import (
     adapter_bytes,
     device_bytes,
     environment_of,
-    longest_training_row,
     model_config,
     source_of,
     stored_bytes,
+    training_setting,
 )
 from personarig.settings import Settings
 from personarig.store.plan import Node
@@ -112,8 +112,8 @@ def _check_memory(missing: Sequence[Node]) -> None:
     largest = max((node for node in missing if node.cell.gpu), key=device_bytes, default=None)
     on_gpu = gpu_memory()
     if largest and (needed := device_bytes(largest)) > (memory := on_gpu or main_memory()):
-        row, dtype = longest_training_row(largest), setting(largest.recipe, "engine.dtype")
-        purpose = f" to train on a row of train.max_tokens = {row}" if row else ""
+        rank, dtype = training_setting(largest, "lora.rank"), setting(largest.recipe, "engine.dtype")
+        purpose = f" to train an adapter of rank {rank}" if rank else ""
         has = f"this {'GPU' if on_gpu else 'machine'} has {memory / GIB:.0f} GiB"
         _refuse(
             [f"{source_of(largest)} needs {needed / GIB:.0f} GiB of memory in {dtype}{purpose}, and {has}."]

@@ -47,7 +47,8 @@ def capture_means(
 
 def _pool(model: Model, pack: Pack, bags: Sequence[NDArray], blocks: Sequence[int]) -> Tensor:
     """Each block's output is pooled as it appears, so that only one is ever held."""
-    tokens, starts = pack.tensor(np.concatenate(bags)), pack.tensor(np.cumsum([0, *map(len, bags[:-1])]))
+    read_tokens = np.concatenate(bags)
+    tokens, starts = pack.tensor(read_tokens), pack.tensor(np.cumsum([0, *map(len, bags[:-1])]))
     pooled: dict[int, Tensor] = {}
 
     def read(block: int, module: object, arguments: object, output: Tensor) -> None:
@@ -58,5 +59,5 @@ def _pool(model: Model, pack: Pack, bags: Sequence[NDArray], blocks: Sequence[in
     with contextlib.ExitStack() as hooks, contextlib.suppress(_EarlyExit):
         for block in set(blocks):
             hooks.enter_context(model.blocks[block].register_forward_hook(functools.partial(read, block)))
-        model.logits(pack, pack.last_tokens())
+        model.logits(pack, read_tokens, last_block=max(blocks))
     return torch.stack([pooled[block] for block in blocks])

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -35,7 +36,7 @@ class Cache:
     def advance(self, tokens: list[int], positions: list[int]) -> Tensor:
         """Add a token to each of the first seats, and return the next-token logits."""
         layout = _Step(self, tokens, positions)
-        return self.model.logits(layout, layout.seats)
+        return self.model.logits(layout, np.arange(len(tokens)))
 
     def move(self, source: int, target: int) -> None:
         self.store[:, :, target] = self.store[:, :, source]

@@ -1,6 +1,7 @@
 """The processor that a model runs on."""
 
 import os
+from typing import Any
 
 import torch
 
@@ -18,3 +19,15 @@ def choose_device() -> torch.device:
             "Check that `nvidia-smi` on that machine shows a card, and a driver for that CUDA version."
         )
     return torch.device("cpu")
+
+
+def free_bytes(card: torch.device) -> int:
+    """What this process can still allocate, within any cap that was set on it."""
+    free, total = torch.cuda.mem_get_info(card)
+    cap = int(torch.cuda.get_per_process_memory_fraction(card) * total)
+    return min(free + torch.cuda.memory_reserved(card), cap) - torch.cuda.memory_allocated(card)
+
+
+def on_device(values: Any, device: torch.device) -> torch.Tensor:
+    """Without waiting for a GPU to finish its queue."""
+    return torch.as_tensor(values).to(device, non_blocking=True)

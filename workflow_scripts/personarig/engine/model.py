@@ -2,29 +2,34 @@
 
 import functools
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 from transformers import AutoModelForCausalLM
 from transformers.utils import logging
 
 from personarig.engine.attention import IMPLEMENTATION, Layout
-from personarig.engine.device import choose_device
+from personarig.engine.blocks import BlockRunner, Pass, is_adapted
+from personarig.engine.cpu_linear import use_onednn
+from personarig.engine.device import choose_device, free_bytes, on_device
+from personarig.engine.memory import BYTES_PER_TRAINED_WEIGHT, Footprint
 from personarig.engine.model_config import load_config
-from personarig.engine.origin import activation_bytes, pretrained_arguments
-from personarig.engine.packing import Pack, Row, has_flash_attention, pack_rows
+from personarig.engine.origin import pretrained_arguments
+from personarig.engine.packing import Indices, Pack, Row, has_flash_attention, pack_rows
 
 RESULTS_VERSION = 1
 
-CPU_TOKENS = 2048
+CPU_TOKENS = 1024  # larger packs only add page faults
 GPU_TOKENS = 16384
-BYTES_PER_LOGIT = 16  # in float32, with its log-softmax and their gradients
-CPU_SPARE_BYTES = 2 * 2**30
+CPU_SPARE_BYTES = 2 * 2**30  # fixed, as the size of a pack changes the rounding
 # Tokens times parameters at which compiling has saved the time that it took, by whether gradients are on.
 COMPILE_BREAK_EVEN = {True: 2e16, False: 3e16}
+MOST_READ_TO_SKIP = 0.5  # a last block that skips unread tokens is not compiled, so it must skip enough
 
 
 class Model:
@@ -34,33 +39,57 @@ class Model:
         self.blocks = network.get_decoder().layers
         self.device: torch.device = network.device
         self.dtype: torch.dtype = network.dtype
+        self.footprint = Footprint.of(vars(self.config), self.dtype.itemsize)
         self.spare_bytes = CPU_SPARE_BYTES
         if self.device.type == "cuda":
-            self.spare_bytes = int(0.8 * torch.cuda.mem_get_info(self.device)[0])
-        self._compiled_modes: set[bool] = set()
-        self._use_compiled = False
+            self.spare_bytes = int(0.8 * free_bytes(self.device))
+        elif self.dtype == torch.float32:
+            use_onednn(network)
+        self._runner, self._compiled_modes = BlockRunner(self.blocks), set[bool]()
         network.set_attn_implementation(IMPLEMENTATION)
 
+    def _training_load(self) -> tuple[int, int]:
+        """The bytes that are left beside the adapter, and the first block that the gradient reaches."""
+        trained = sum(weight.numel() for weight in self.network.parameters() if weight.requires_grad)
+        first = next((number for number, block in enumerate(self.blocks) if is_adapted(block)), 0)
+        return self.spare_bytes - trained * BYTES_PER_TRAINED_WEIGHT, first
+
     def token_budget(self, read_share: float = 0.0) -> int:
-        """Tokens per pack, if that share of them get logits. With gradients on, all activations are kept."""
-        blocks = len(self.blocks) if torch.is_grad_enabled() else 2
-        logits = int(read_share * self.config.vocab_size * BYTES_PER_LOGIT)
-        affordable = self.spare_bytes // (
-            blocks * activation_bytes(vars(self.config), self.dtype.itemsize) + logits
-        )
-        return max(1, min(affordable, GPU_TOKENS if self.device.type == "cuda" else CPU_TOKENS))
+        """Tokens per pack, if that share of them get logits. With gradients on, activations are kept."""
+        room, held = self.spare_bytes, 2
+        if torch.is_grad_enabled():
+            room, first = self._training_load()
+            held = max(held, len(self.blocks) - first)
+        affordable = self.footprint.tokens_within(room, held, read_share)
+        return min(affordable, GPU_TOKENS if self.device.type == "cuda" else CPU_TOKENS)
 
     def packs(self, rows: Sequence[Row], logits: int = 0) -> Iterator[Pack]:
         """`logits` is the number of places that will be read in all, where that is many for each row."""
         budget = self.token_budget(logits / max(1, sum(map(len, rows))))
         return pack_rows(rows, budget, self.device, has_flash_attention(self.device, self.dtype))
 
-    def logits(self, layout: Layout, at: Tensor) -> Tensor:
-        """Next-token logits in float32, (len(at), vocabulary), after the layout's tokens `at`."""
-        self._use_compiled = isinstance(layout, Pack) and torch.is_grad_enabled() in self._compiled_modes
+    def _plan(self, layout: Layout, at: Indices, last: int) -> Pass:
+        tokens, read, training = layout.ids.numel(), np.unique(at), torch.is_grad_enabled()
+        plan = Pass(compiled=isinstance(layout, Pack) and training in self._compiled_modes)
+        if len(read) <= MOST_READ_TO_SKIP * tokens:
+            plan = replace(plan, last=last, read=on_device(read, self.device))
+        if training:  # a row that is longer than the budget cannot be split
+            room, first = self._training_load()
+            if count := self.footprint.blocks_to_recompute(room, len(self.blocks) - first, tokens, len(at)):
+                plan = replace(plan, recomputed=first + count)
+        return plan
+
+    def logits(self, layout: Layout, at: Indices, last_block: int | None = None) -> Tensor:
+        """Next-token logits in float32, (len(at), vocabulary), after the layout's tokens `at`.
+
+        A caller that ends the pass at `last_block` may read that block's output at those tokens only."""
+        self._runner.current = self._plan(
+            layout, at, len(self.blocks) - 1 if last_block is None else last_block
+        )
+        kept = on_device(at, self.device)
         with torch.autocast(self.device.type, self.dtype, enabled=self.dtype != torch.float32):
             output = self.network(
-                layout.ids, position_ids=layout.positions, logits_to_keep=at, use_cache=False, layout=layout
+                layout.ids, position_ids=layout.positions, logits_to_keep=kept, use_cache=False, layout=layout
             )
         return output.logits[0].float()
 
@@ -73,22 +102,8 @@ class Model:
             self.compile(training=training)
 
     def compile(self, *, training: bool) -> None:
-        if not self._compiled_modes:
-            for block in self.blocks:
-                block.forward = self._switchable(block.forward)
+        """For passes with gradients, or for those without. The first such pass pays for it."""
         self._compiled_modes.add(training)
-
-    def _switchable(self, eager: Callable[..., Any]) -> Callable[..., Any]:
-        compiled = torch.compile(eager, dynamic=True)
-
-        def forward(hidden: Tensor, *args: Any, **kwargs: Any) -> Any:
-            if not self._use_compiled:  # a short probe between steps is not worth a compilation
-                return eager(hidden, *args, **kwargs)
-            if torch.is_grad_enabled():  # or the first block would be compiled apart from the rest
-                hidden.requires_grad_()
-            return compiled(hidden, *args, **kwargs)
-
-        return forward
 
 
 def slow_format_warning(device: torch.device, dtype: torch.dtype) -> str | None:

@@ -1,6 +1,5 @@
 """Where a model comes from, and whether the engine can run it. Imports no torch."""
 
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +8,6 @@ from personarig.errors import UserError
 # Packing is right only if attention is all that mixes tokens. Each of these is tested against stock.
 ARCHITECTURES = ("gemma", "gemma2", "gemma3_text", "llama", "mistral", "qwen2", "qwen3")
 ADAPTER_FILES = ("adapter_config.json", "adapter_model.safetensors")  # as PEFT names them
-BYTES_PER_NUMBER = {"float32": 4, "bfloat16": 2}
 
 
 def hub_name(source: Path | str) -> tuple[str | None, str | None]:
@@ -23,11 +21,6 @@ def hub_name(source: Path | str) -> tuple[str | None, str | None]:
 def pretrained_arguments(source: Path | str) -> dict[str, Any]:
     name, revision = hub_name(source)
     return {"pretrained_model_name_or_path": name or source, "revision": revision, "trust_remote_code": False}
-
-
-def activation_bytes(config: Mapping[str, Any], number_bytes: int) -> int:
-    """Per token and block. Training keeps every block's; measured with LoRA and dropout, and rounded up."""
-    return (5 * config["intermediate_size"] + 20 * config["hidden_size"]) * number_bytes
 
 
 def check_architecture(source: object, model_type: object) -> None:

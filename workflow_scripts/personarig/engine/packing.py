@@ -13,6 +13,7 @@ from torch import Tensor
 from torch.nn.attention.varlen import varlen_attn
 
 from personarig.engine.attention import Options, masked_attention, visible
+from personarig.engine.device import on_device
 
 Row = Sequence[int]
 Indices = NDArray[np.int64]
@@ -44,10 +45,10 @@ class Pack:
         self._masks: dict[int | None, list[Tensor]] = {}
 
     def tensor(self, values: Any) -> Tensor:
-        return torch.as_tensor(values).to(self.device, non_blocking=True)
+        return on_device(values, self.device)
 
-    def last_tokens(self) -> Tensor:
-        return self.query_starts[1:].long() - 1
+    def last_tokens(self) -> Indices:
+        return np.cumsum(self.query_counts) - 1
 
     def attend(self, module: Any, query: Tensor, key: Tensor, value: Tensor, options: Options) -> Tensor:
         key, value = key.index_select(0, self.key_index), value.index_select(0, self.key_index)

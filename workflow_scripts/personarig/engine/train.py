@@ -10,6 +10,7 @@ from torch.nn.functional import cross_entropy
 from transformers import get_scheduler
 
 from personarig.engine.checkpoint import Checkpoint
+from personarig.engine.device import on_device
 from personarig.engine.model import Model
 from personarig.engine.progress import Progress
 from personarig.errors import UserError
@@ -43,17 +44,17 @@ def target_logits(model: Model, batch: Sequence[Example]) -> Iterator[tuple[list
         rows = list(zip((batch[row] for row in pack.rows), pack.paths, strict=True))
         targets = np.concatenate([path[np.subtract(row.targets, 1)] for row, path in rows])
         shunned = np.array([path[row.shunned[0] - 1] for row, path in rows if row.shunned], dtype=int)
-        logits = model.logits(pack, pack.tensor(np.concatenate([targets, shunned])))
+        logits = model.logits(pack, np.concatenate([targets, shunned]))
         yield list(pack.rows), logits[: len(targets)], logits[len(targets) :]
 
 
 def target_ids(examples: Iterable[Example], device: torch.device) -> Tensor:
-    return torch.tensor([row.ids[target] for row in examples for target in row.targets], device=device)
+    return on_device([row.ids[target] for row in examples for target in row.targets], device)
 
 
 def _unlikelihood(logits: Tensor, tokens: list[int]) -> Tensor:
     """The sum of −log(1 − p(token)), which stays finite where p rounds to 1."""
-    others = logits.scatter(1, torch.tensor(tokens, device=logits.device)[:, None], -torch.inf)
+    others = logits.scatter(1, on_device(tokens, logits.device)[:, None], -torch.inf)
     return (logits.logsumexp(-1) - others.logsumexp(-1)).sum()
 
 

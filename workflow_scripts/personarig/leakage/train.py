@@ -101,6 +101,8 @@ def train_adapter(settings: Settings, job: Job) -> None:
         probe_answers = usable_answers(
             settings, job.group("probe"), study.trajectory.questions, job.cell.markers
         )
+        probed = sum(map(len, row_format.contexts(probe_answers))) * len(batches) // every
+        model.expect(job.cells_left * probed)
         probes += [] if probes else _probe(model, probe_answers, row_format, 0)
     watch = _watch(settings, job, model, row_format, checkpoint.notes)
     with new_adapter(model, **vars(study.lora), seed=cell.seed) as adapter:
