@@ -45,6 +45,7 @@ class Flow:
         self.name, self.targets = project.name, project.targets
         self.store, self.view = project.store, project.view
         self.run = self.store.root / "runs" / f"{time.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex[:6]}"
+        self._manifest_at = functools.cache(lambda address: str(self.store.manifest(address)))
         self._any_run = self.run.with_name("{run}")
         self.refresh_marker = f"{self._any_run}/refresh"
         self.command = [sys.executable, "-P", "-m", "personarig.store", str(self.store.root)]
@@ -158,7 +159,7 @@ class Flow:
         return inputs if self.workflow.is_main_process else lambda wildcards: []
 
     def _manifest(self, node: Node) -> str:
-        return str(self.store.manifest(node.address))
+        return self._manifest_at(node.address)
 
     def _trigger(self, node: Node) -> list[str]:
         if job := self._schedule.job_of.get(node):
@@ -183,7 +184,8 @@ class Flow:
     def cell_inputs(self) -> InputFunction:
         def inputs(wildcards: Any) -> list[Any]:
             node = self._node(wildcards.key)
-            needed = dict.fromkeys(map(self._manifest, node.needs))
+            # Snakemake pays for every edge, and a cell's batch already waits for all that the cell needs.
+            needed = dict.fromkeys(map(self._manifest, [] if node in self._schedule.job_of else node.needs))
             return [*map(ancient, needed), *self._trigger(node)]
 
         return self._planned(inputs)
