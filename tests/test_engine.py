@@ -9,7 +9,7 @@ from peft import LoraConfig, PeftModel, get_peft_model
 from scipy.stats import entropy
 
 import tiny_models
-from personarig.engine import cpu_linear, decoding
+from personarig.engine import cpu_kernels, decoding
 from personarig.engine import model as model_module
 from personarig.engine.adapters import PROJECTIONS, new_adapter, save_adapter, saved_adapter
 from personarig.engine.capture import capture_means, choose_block
@@ -39,7 +39,9 @@ every_model = pytest.mark.parametrize(("variant", "where"), CASES)
 
 
 @pytest.fixture(autouse=True)
-def several_packs(monkeypatch):
+def several_packs(monkeypatch, request):
+    if "cpu-onednn" in request.node.name:  # which would pass over such narrow layers
+        monkeypatch.setattr(cpu_kernels, "NARROWEST", 1)
     monkeypatch.setattr(model_module, "CPU_TOKENS", 90)
     monkeypatch.setattr(model_module, "GPU_TOKENS", 90)
     monkeypatch.setattr(decoding, "MAX_SEATS", {"cpu": 5, "cuda": 5})
@@ -55,10 +57,7 @@ def engine(variant="llama", where="cpu"):
     if where in ("cuda", "cuda-compiled"):
         for parameter in network.parameters():  # as in from_pretrained, buffers stay float32
             parameter.data = parameter.data.bfloat16()
-    with pytest.MonkeyPatch.context() as patch:
-        if where == "cpu-onednn":  # which would pass over such small layers
-            patch.setattr(cpu_linear, "FEWEST_WEIGHTS", 1)
-        model = Model(network)
+    model = Model(network)
     if where == "cuda-compiled":
         model.compile(training=True)
         model.compile(training=False)
@@ -229,6 +228,19 @@ def test_a_block_that_skips_unread_tokens_gives_stocks_activations(variant, wher
         stock = [network(torch.tensor([row]), output_hidden_states=True).hidden_states[2][0] for row in ROWS]
     [means] = capture_means(model, ROWS, [[slice(1, 2), slice(-2, None)]] * len(ROWS), [1])
     assert_close(means, [[states[1].numpy(), states[-2:].mean(0).numpy()] for states in stock], model)
+
+
+@pytest.mark.parametrize("share", [0.05, 0.5])
+def test_dropout_on_a_cpu_drops_its_share_independently_and_keeps_the_mean(share):
+    cpu_kernels.use_cpu_kernels(layer := torch.nn.Dropout(share))
+    torch.manual_seed(0)
+    inputs = torch.ones(50_001, 4, requires_grad=True)  # a row's four draws come from one random word
+    outputs = layer(inputs)
+    np.testing.assert_allclose((outputs == 0).float().mean(0), share, atol=0.007)
+    np.testing.assert_allclose(outputs.detach().T.corrcoef(), np.eye(4), atol=0.015)
+    assert outputs.max().item() == pytest.approx(1 / (1 - share), rel=1e-4)
+    assert torch.equal(torch.autograd.grad(outputs.sum(), inputs)[0], outputs)
+    assert layer.eval()(inputs) is inputs
 
 
 def test_training_steps_equal_a_plain_loop():

@@ -66,7 +66,7 @@ def test_a_recomputed_block_draws_the_same_dropout():
     expected = gradient(model, batch, dropout=0.3)
     model.spare_bytes = 0
     assert torch.equal(gradient(model, batch, dropout=0.3), expected)
-    assert model._runner.current.recomputed == 3
+    assert model._runner.current.recomputed == range(3)
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")

@@ -98,7 +98,7 @@ def test_training(tiny):
         losses = list(train.train(tiny, batches, learning_rate=2e-3, schedule="cosine", warmup=0.1))
     assert (adapters.RESULTS_VERSION, train.RESULTS_VERSION, losses) == (
         1,
-        1,
+        2,
         near([6.2266, 6.2266, 5.9777, 5.7474, 5.6027]),
     )
 

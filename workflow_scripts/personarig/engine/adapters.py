@@ -28,10 +28,12 @@ def _attached(model: Model, config: LoraConfig) -> Iterator[Any]:
     for module in adapter.modules():
         if hasattr(module, "cast_input_dtype_enabled"):
             module.cast_input_dtype_enabled = False  # autocast would only cast the input back
+    model.note_adapter()
     try:
         yield adapter
     finally:
         adapter.unload().eval()
+        model.note_adapter()
 
 
 def new_adapter(

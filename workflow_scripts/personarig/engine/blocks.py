@@ -14,9 +14,10 @@ from torch.utils.checkpoint import checkpoint
 @dataclass(frozen=True)
 class Pass:
     compiled: bool = False
-    recomputed: int = 0  # so many first blocks keep only their input, and run again for the gradient
-    last: int | None = None  # a block whose output matters only at `read`
-    read: Tensor | None = None  # distinct tokens
+    first_adapted: int | None = None  # with gradients on, the lowest block that they reach
+    recomputed: range = range(0)  # these blocks keep only their input, and run again for the gradient
+    last: int = 0  # no later block runs
+    read: Tensor | None = None  # if given, the last block's output matters only at these distinct tokens
 
 
 class BlockRunner:
@@ -36,13 +37,13 @@ class BlockRunner:
 
     def _forward(self, number: int, hidden: Tensor, *args: Any, **kwargs: Any) -> Tensor:
         forward = self._eager[number]
-        if number == self.current.last:
+        if number == self.current.last and self.current.read is not None:
             forward = functools.partial(self._where_read, number, self.current.read)
         elif self.current.compiled:
             forward = self._compiled[number]
-            if torch.is_grad_enabled() and not hidden.requires_grad and is_adapted(self._blocks[number]):
-                hidden.requires_grad_()  # or the first adapted block would be compiled apart from the rest
-        if number < self.current.recomputed:
+            if number == self.current.first_adapted:
+                hidden.requires_grad_()  # or this block would be compiled apart from the rest
+        if number in self.current.recomputed:
             return checkpoint(forward, hidden, *args, use_reentrant=False, **kwargs)
         return forward(hidden, *args, **kwargs)
 
@@ -58,7 +59,3 @@ class BlockRunner:
 
         with mlp.register_forward_pre_hook(gather), mlp.register_forward_hook(scatter):
             return self._eager[number](hidden, *args, **kwargs)
-
-
-def is_adapted(block: torch.nn.Module) -> bool:
-    return any(parameter.requires_grad for parameter in block.parameters())

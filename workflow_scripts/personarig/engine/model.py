@@ -14,8 +14,8 @@ from transformers import AutoModelForCausalLM
 from transformers.utils import logging
 
 from personarig.engine.attention import IMPLEMENTATION, Layout
-from personarig.engine.blocks import BlockRunner, Pass, is_adapted
-from personarig.engine.cpu_linear import use_onednn
+from personarig.engine.blocks import BlockRunner, Pass
+from personarig.engine.cpu_kernels import use_cpu_kernels
 from personarig.engine.device import choose_device, free_bytes, on_device
 from personarig.engine.memory import BYTES_PER_TRAINED_WEIGHT, Footprint
 from personarig.engine.model_config import load_config
@@ -24,7 +24,7 @@ from personarig.engine.packing import Indices, Pack, Row, has_flash_attention, p
 
 RESULTS_VERSION = 1
 
-CPU_TOKENS = 1024  # larger packs only add page faults
+CPU_TOKENS = 2048
 GPU_TOKENS = 16384
 CPU_SPARE_BYTES = 2 * 2**30  # fixed, as the size of a pack changes the rounding
 # Tokens times parameters at which compiling has saved the time that it took, by whether gradients are on.
@@ -43,23 +43,25 @@ class Model:
         self.spare_bytes = CPU_SPARE_BYTES
         if self.device.type == "cuda":
             self.spare_bytes = int(0.8 * free_bytes(self.device))
-        elif self.dtype == torch.float32:
-            use_onednn(network)
         self._runner, self._compiled_modes = BlockRunner(self.blocks), set[bool]()
         network.set_attn_implementation(IMPLEMENTATION)
+        self.note_adapter()
 
-    def _training_load(self) -> tuple[int, int]:
-        """The bytes that are left beside the adapter, and the first block that the gradient reaches."""
-        trained = sum(weight.numel() for weight in self.network.parameters() if weight.requires_grad)
-        first = next((number for number, block in enumerate(self.blocks) if is_adapted(block)), 0)
-        return self.spare_bytes - trained * BYTES_PER_TRAINED_WEIGHT, first
+    def note_adapter(self) -> None:
+        """To be called when one is put on or taken off, as a look at every weight would slow each step."""
+        counts = [
+            sum(one.numel() for one in block.parameters() if one.requires_grad) for block in self.blocks
+        ]
+        self._adapter_bytes = sum(counts) * BYTES_PER_TRAINED_WEIGHT
+        self._first_adapted = next((number for number, count in enumerate(counts) if count), 0)
+        if self.device.type == "cpu" and self.dtype == torch.float32:
+            use_cpu_kernels(self.network)
 
     def token_budget(self, read_share: float = 0.0) -> int:
         """Tokens per pack, if that share of them get logits. With gradients on, activations are kept."""
         room, held = self.spare_bytes, 2
         if torch.is_grad_enabled():
-            room, first = self._training_load()
-            held = max(held, len(self.blocks) - first)
+            room, held = room - self._adapter_bytes, max(held, len(self.blocks) - self._first_adapted)
         affordable = self.footprint.tokens_within(room, held, read_share)
         return min(affordable, GPU_TOKENS if self.device.type == "cuda" else CPU_TOKENS)
 
@@ -70,13 +72,13 @@ class Model:
 
     def _plan(self, layout: Layout, at: Indices, last: int) -> Pass:
         tokens, read, training = layout.ids.numel(), np.unique(at), torch.is_grad_enabled()
-        plan = Pass(compiled=isinstance(layout, Pack) and training in self._compiled_modes)
+        plan = Pass(last=last, compiled=isinstance(layout, Pack) and training in self._compiled_modes)
         if len(read) <= MOST_READ_TO_SKIP * tokens:
-            plan = replace(plan, last=last, read=on_device(read, self.device))
+            plan = replace(plan, read=on_device(read, self.device))
         if training:  # a row that is longer than the budget cannot be split
-            room, first = self._training_load()
-            if count := self.footprint.blocks_to_recompute(room, len(self.blocks) - first, tokens, len(at)):
-                plan = replace(plan, recomputed=first + count)
+            room, first = self.spare_bytes - self._adapter_bytes, self._first_adapted
+            count = self.footprint.blocks_to_recompute(room, len(self.blocks) - first, tokens, len(at))
+            plan = replace(plan, first_adapted=first, recomputed=range(first, first + count))
         return plan
 
     def logits(self, layout: Layout, at: Indices, last_block: int | None = None) -> Tensor:

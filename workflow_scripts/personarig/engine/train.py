@@ -15,7 +15,7 @@ from personarig.engine.model import Model
 from personarig.engine.progress import Progress
 from personarig.errors import UserError
 
-RESULTS_VERSION = 1
+RESULTS_VERSION = 2
 
 SCHEDULES = {"cosine": "cosine", "constant": "constant_with_warmup"}
 MAX_GRADIENT_NORM = 1.0
