@@ -9,8 +9,10 @@ from pathlib import Path
 
 import pytest
 
+import stored_runs
 from benches import DONE, FAILED, KILLED, Bench, call, full_from, kill_before
 from personarig.judges.account import Account, Answer
+from personarig.store import lineage
 from personarig.store.files import members
 from personarig.store.garbage import alone_in
 from personarig.store.storage import memo_names, read_record
@@ -69,6 +71,18 @@ def test_why_follows_one_files_own_chain(built, printed):
     assert "freeze_axis" not in text
     cells = json.loads(printed("why", "results/one/verdict.json", "--json"))["cells"]
     assert [cells[0]["label"], cells[-1]["label"], len(cells)] == ["verdict/all", "text/all", 8]
+
+
+def test_why_finds_a_cells_own_input_among_many_with_the_same_bytes(tmp_path, monkeypatch, printed):
+    monkeypatch.setattr(lineage, "MAX_GUESSES", 2)
+    drawn = {name: stored_runs.cell(f"draw/{name}-wave1", {"left": "{}"}, {"name": name}) for name in "abcde"}
+    cells = [
+        stored_runs.cell(f"redraw/{name}-wave2", {"story": name}, inputs={"earlier": cell}, show=name)
+        for name, cell in drawn.items()
+    ]
+    view = stored_runs.run(tmp_path, cells)
+    for name in drawn:
+        assert f"draw, 1 cell: {name}-wave1" in printed("why", str(view / name / "story"))
 
 
 def test_why_tells_apart_cells_that_gave_the_same_bytes(bench, printed):

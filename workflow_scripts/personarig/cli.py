@@ -4,6 +4,7 @@ import argparse
 import importlib
 import sys
 
+from personarig.collector import collect_rarely
 from personarig.errors import UserError
 
 # Each is a module of `commands` with a function `main(parser, words)`, imported only when it is called.
@@ -28,6 +29,7 @@ def main() -> None:
     for name, summary in COMMANDS.items():
         commands.add_parser(name, help=summary)
     name = parser.parse_args(sys.argv[1:2]).command
+    collect_rarely()
     module = importlib.import_module(f"personarig.commands.{name}")
     try:
         module.main(argparse.ArgumentParser(f"personarig {name}", description=module.__doc__), sys.argv[2:])

@@ -1,12 +1,12 @@
 """What the Snakefile starts from: the experiment, the checks before a run and the lines after it."""
 
-import gc
 import json
 import os
 from collections.abc import Callable
 from typing import Any
 
 from personarig import preflight, spending, supplies
+from personarig.collector import collect_rarely
 from personarig.commands.text import paragraph
 from personarig.experiment import Experiment
 from personarig.hub import UNRESOLVED
@@ -17,10 +17,6 @@ from personarig.store.flow import Flow, plain_errors
 from personarig.store.plan import Node
 from personarig.store.shards import Needs
 from personarig.wording import verdict_label
-
-# The plan and Snakemake's graph last as long as the run. At Python's default, searching them for garbage
-# takes a fifth of a large dry run.
-OBJECTS_BETWEEN_COLLECTIONS = 200_000
 
 
 class ExperimentFlow(Flow):
@@ -72,7 +68,7 @@ class ExperimentFlow(Flow):
 
 def start(workflow: Any) -> ExperimentFlow:
     """Reads the config's files itself, as Snakemake's `config` has already turned `007` into 7."""
-    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
+    collect_rarely()
     with plain_errors():
         given = workflow.config_settings
         return ExperimentFlow(workflow, Experiment(read_settings(given.configfiles, given.config)))

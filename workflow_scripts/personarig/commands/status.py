@@ -73,7 +73,7 @@ def main(parser: argparse.ArgumentParser, words: list[str]) -> None:
             raise UserError(f"This config has no target '{name}'. It has: {', '.join(buildable)}.")
     plan = experiment.plan()
     nodes = plan.closure(cell for name in arguments.targets for cell in experiment.targets[name])
-    rates = Rates(experiment.store.records().values())
+    rates = Rates(experiment.store.records().values() if _model_work(nodes) else [])
     if stages := stale_stages(nodes):
         rows = [
             [stage, stale_count(own), *_costs(own, rates), main_causes(own)] for stage, own in stages.items()

@@ -3,7 +3,7 @@
 import functools
 import itertools
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
@@ -24,6 +24,10 @@ class Result:
     @property
     def stage(self) -> str:
         return self.record["recipe"]["stage"]
+
+    @property
+    def name(self) -> str:
+        return self.label.partition("/")[2]
 
 
 class Lineage:
@@ -47,17 +51,22 @@ class Lineage:
     def makers(self, name: str) -> list[Result]:
         """Of a file of the view. There are several only if they gave the same bytes."""
         path, entry = PurePosixPath(name), self.view.files[name]
-        endings = ({"/".join(path.parts[start:]): entry} for start in range(len(path.parts)))
-        found = [result for files in endings for result in self._holding(files)]
+        found = self._holding(*({"/".join(path.parts[start:]): entry} for start in range(len(path.parts))))
         folders = set(path.parts[:-1])
-        return [result for result in found if result.label.partition("/")[2] in folders] or found
+        return [result for result in found if result.name in folders] or found
 
-    def _holding(self, files: Outputs) -> list[Result]:
-        def among(results: list[Result]) -> list[Result]:
-            return [one for one in results if files.items() <= one.record["outputs"].items()]
+    def _holding(self, *choices: Outputs) -> list[Result]:
+        """The results that have all the files of one of these."""
 
-        first = min(objects_of(files))
-        return among(self._in_view[first]) or among(self._in_memos[first])
+        def among(by_object: Mapping[str, list[Result]]) -> list[Result]:
+            return [
+                one
+                for files in choices
+                for one in by_object[min(objects_of(files))]
+                if files.items() <= one.record["outputs"].items()
+            ]
+
+        return among(self._in_view) or among(self._in_memos)
 
     def _inputs_of(self, result: Result) -> dict[str, list[Result]]:
         """By input name. The list is empty if nothing on record gives those bytes."""
@@ -68,16 +77,25 @@ class Lineage:
             if files
         }
         if any(len(results) > 1 for results in found.values()):
-            for guess in itertools.islice(itertools.product(*found.values()), MAX_GUESSES):
-                chosen = dict(zip(found, guess, strict=True))
+            # The last of a product changes fastest, and a long list's first guess is the likeliest to hold.
+            names = sorted(found, key=lambda name: -len(found[name]))
+            likeliest = (_namesakes_first(found[name], result.name) for name in names)
+            for guess in itertools.islice(itertools.product(*likeliest), MAX_GUESSES):
+                chosen = dict(zip(names, guess, strict=True))
                 keys = {name: str(one.key) for name, one in chosen.items()}
                 if cell_key(result.record["recipe"], keys) == result.key:
-                    return {name: [one] for name, one in chosen.items()}
+                    return {name: [chosen[name]] for name in found}
         return found
 
     def behind(self, results: Iterable[Result]) -> list[Result]:
         """These and all whose bytes reach them, each before those that it read."""
         return upstream_first(results, lambda one: itertools.chain(*self.inputs_of(one).values()))[::-1]
+
+
+def _namesakes_first(results: list[Result], name: str) -> list[Result]:
+    """Every speaker's empty retry wave has the same bytes, and a cell is named much like those it reads."""
+    stem = name.rpartition("-")[0]
+    return sorted(results, key=lambda one: (one.name != name, one.name.rpartition("-")[0] != stem))
 
 
 def _by_object(results: Iterable[Result]) -> defaultdict[str, list[Result]]:
