@@ -94,8 +94,10 @@ def _boxes(centres: np.ndarray, half: np.ndarray) -> np.ndarray:
 
 def _overlaps(boxes: np.ndarray, obstacles: np.ndarray) -> np.ndarray:
     """How many obstacles (o, 2, 2) each of the boxes (..., 2, 2) meets."""
-    low, high = boxes[..., None, 0, :], boxes[..., None, 1, :]
-    return ((low < obstacles[:, 1]) & (high > obstacles[:, 0])).all(axis=-1).sum(axis=-1)
+    # One comparison for each side, as numpy is ten times slower along an axis of two.
+    (left, bottom), (right, top) = np.moveaxis(boxes, (-2, -1), (0, 1))[..., None]
+    starts, ends = np.ascontiguousarray(obstacles.transpose(1, 2, 0))
+    return ((left < ends[0]) & (right > starts[0]) & (bottom < ends[1]) & (top > starts[1])).sum(axis=-1)
 
 
 def _annotate(label: Label) -> Annotation:
