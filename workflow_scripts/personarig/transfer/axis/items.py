@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
+import pyarrow.parquet as pq
 
 from personarig.judges.assignment import COSTS
 from personarig.transfer.intrusion import intruded
@@ -24,11 +25,16 @@ def _items(name: str, kept: pd.DataFrame, folder: Path | None) -> pd.DataFrame:
     )
 
 
+def _costs(path: Path) -> pd.DataFrame:
+    """Without the text, as every cell's table is held at once. Guided stories have no such columns."""
+    return pd.read_parquet(path, columns=[name for name in pq.read_schema(path).names if name in COSTS])
+
+
 def _usage(job: Job) -> pd.DataFrame:
     files = {"stories": ("stories", "stories"), "axis": ("ratings", "ratings"), "gates": ("gates", "ratings")}
     rows = []
     for purpose, (group, file) in files.items():
-        tables = [pd.read_parquet(folder / f"{file}.parquet") for folder in job.group(group).values()]
+        tables = [_costs(folder / f"{file}.parquet") for folder in job.group(group).values()]
         paid = [table.loc[table["input_tokens"] > 0] for table in tables if "input_tokens" in table]
         if requests := sum(map(len, paid)):
             rows.append((purpose, requests, *(sum(table[cost].sum() for table in paid) for cost in COSTS)))
