@@ -41,7 +41,7 @@ def _ladder(arrays: list[np.ndarray]) -> Ladder:
 def against_the_goal(toy: bool) -> Iterator[Comparison]:
     """On the CPU, where the rule runs it on every profile."""
     arrays = _arrays(toy)
-    yield Comparison("a ladder", seconds(lambda: _ladder(arrays)), GOAL_SECONDS, "s", "the goal")
+    yield Comparison("a ladder on the CPU", seconds(lambda: _ladder(arrays)), GOAL_SECONDS, "s", "the goal")
 
 
 def against_the_oracle(toy: bool) -> Iterator[Comparison]:

@@ -10,7 +10,7 @@ from transformers import AutoModelForCausalLM, Qwen2Config
 
 from benchmarks import ours, stock
 from benchmarks.comparison import Comparison, seconds
-from benchmarks.rows import CHAT, STORY, TOY, Rows, random_rows, rate
+from benchmarks.rows import CHAT, STORY, TOY, Rows, Trial, random_rows
 from personarig.engine.device import choose_device
 from personarig.engine.model import Model
 
@@ -40,11 +40,10 @@ def random_network(toy: bool) -> Any:
         return AutoModelForCausalLM.from_config(config, dtype=torch.bfloat16).eval().requires_grad_(False)
 
 
-def timed_rows(lengths: tuple[int, int], toy: bool, count: int = 480) -> tuple[Rows, Rows]:
-    """Those that are timed, and a tenth as many to warm up on."""
-    count, lengths, shape = (20, TOY, TOY_SHAPE) if toy else (count, lengths, SHAPE)
-    draw = partial(random_rows, lengths=lengths, vocabulary=shape["vocab_size"])
-    return draw(count, seed=1), draw(count // 10, seed=0)
+def trial_of(lengths: tuple[int, int], toy: bool, count: int = 480) -> Trial:
+    return (
+        Trial.of(20, TOY, TOY_SHAPE["vocab_size"]) if toy else Trial.of(count, lengths, SHAPE["vocab_size"])
+    )
 
 
 def _limit(network: Any, passes: int, share: float) -> float:
@@ -56,42 +55,34 @@ def _limit(network: Any, passes: int, share: float) -> float:
         for _ in rows:
             inputs @ weight.T
 
-    products = rate(multiply, [[0]] * repeats, [[0]] * (repeats // 2))
+    rows = [[0] * len(inputs)] * repeats
     weights = sum(one.numel() for one in network.model.layers.parameters())
-    return products * len(inputs) * weight.numel() / (passes * share * weights)
+    return Trial(rows, rows).rate(multiply) * weight.numel() / (passes * share * weights)
 
 
 def _against_stock(
-    name: str,
-    network: Any,
-    rows: tuple[Rows, Rows],
-    by_stock: Callable,
-    by_engine: Callable,
-    share: float = 1,
+    name: str, network: Any, trial: Trial, by_stock: Callable, by_engine: Callable, share: float = 1
 ) -> Iterator[Comparison]:
     training = by_engine is ours.train
-    limit, baseline = _limit(network, 1 + training, share), rate(partial(by_stock, network), *rows)
+    limit, baseline = _limit(network, 1 + training, share), by_stock(network, trial)
     free_the_card()
     model = Model(network)
-    work = partial(by_engine, model)
-    yield Comparison(f"{name}, not compiled", rate(work, *rows), baseline, "tokens/s", "best stock")
+    yield Comparison(f"{name}, not compiled", by_engine(model, trial), baseline, "tokens/s", "best stock")
     if model.device.type == "cuda":
         free_the_card()
         model.compile(training=training)
-        print(f"{name}: compiling and warming up took {seconds(lambda: work(rows[1])):.0f} s")
-    fastest = rate(work, *rows)
+        print(f"{name}: compiling took {seconds(lambda: by_engine(model, trial.shortest())):.0f} s")
+    fastest = by_engine(model, trial)
     yield Comparison(name, fastest, baseline, "tokens/s", "best stock")
     yield Comparison(f"{name}, share of the limit", fastest, limit, "tokens/s", "the matrix rate's limit")
 
 
 def train(toy: bool) -> Iterator[Comparison]:
-    return _against_stock(
-        "training", random_network(toy), timed_rows(CHAT, toy), stock.best_train, ours.train
-    )
+    return _against_stock("training", random_network(toy), trial_of(CHAT, toy), stock.best_train, ours.train)
 
 
 def score(toy: bool) -> Iterator[Comparison]:
-    return _against_stock("scoring", random_network(toy), timed_rows(CHAT, toy), stock.best_score, ours.score)
+    return _against_stock("scoring", random_network(toy), trial_of(CHAT, toy), stock.best_score, ours.score)
 
 
 def capture(toy: bool) -> Iterator[Comparison]:
@@ -99,21 +90,22 @@ def capture(toy: bool) -> Iterator[Comparison]:
     depth = network.config.num_hidden_layers
     block = round(CAPTURED_SHARE * depth) - 1
     works = (partial(work, block=block) for work in (stock.best_capture, ours.capture))
-    return _against_stock("capture", network, timed_rows(STORY, toy), *works, share=(block + 1) / depth)
+    return _against_stock("capture", network, trial_of(STORY, toy), *works, share=(block + 1) / depth)
 
 
 def small_card(toy: bool) -> Iterator[Comparison]:
     """Training under a cap on memory, with one row so long that blocks must be recomputed."""
-    network, (rows, warm_up) = random_network(toy), timed_rows(CHAT, toy, count=160)
-    warm_up[0] = rows[0] = random_rows(1, (48 if toy else LONGEST_ROW, 0), network.config.vocab_size, 2)[0]
-    baseline = rate(partial(stock.published_train, network), rows, warm_up)
+    network, trial = random_network(toy), trial_of(CHAT, toy, count=160)
+    [longest] = random_rows(1, (48 if toy else LONGEST_ROW, 0), network.config.vocab_size, seed=2)
+    trial.timed[0] = trial.warm_up[0] = longest
+    baseline = stock.published_train(network, trial)
     free_the_card()
     if on_gpu := network.device.type == "cuda":
         torch.cuda.set_per_process_memory_fraction(min(1.0, SMALL_CARD_BYTES / torch.cuda.mem_get_info()[1]))
     model = Model(network)
     if on_gpu:
         model.compile(training=True)
-    capped = rate(partial(ours.train, model), rows, warm_up)
+    capped = ours.train(model, trial)
     if on_gpu:
         torch.cuda.set_per_process_memory_fraction(1.0)
     yield Comparison("training within 24 GB", capped, baseline, "tokens/s", "as published, with no cap")

@@ -1,9 +1,9 @@
-"""The engine, called as the rules call it."""
+"""The engine's tokens a second, called as the rules call it."""
 
 import contextlib
 from typing import Any
 
-from benchmarks.rows import LORA, MARKER, ROWS_PER_STEP, Rows, chunks
+from benchmarks.rows import LORA, MARKER, ROWS_PER_STEP, Rows, Trial, chunks
 from personarig.engine.adapters import new_adapter
 from personarig.engine.capture import capture_means
 from personarig.engine.model import Model
@@ -16,16 +16,19 @@ def adapter_on(model: Model) -> contextlib.AbstractContextManager[Any]:
     return new_adapter(model, **LORA, seed=0)
 
 
-def train(model: Model, rows: Rows) -> None:
-    batches = chunks([Example([*row, MARKER], [len(row)]) for row in rows], ROWS_PER_STEP)
-    with adapter_on(model):
+def train(model: Model, trial: Trial) -> float:
+    def work(rows: Rows) -> None:
+        batches = chunks([Example([*row, MARKER], [len(row)]) for row in rows], ROWS_PER_STEP)
         list(train_steps(model, batches, learning_rate=1e-5, schedule="cosine", warmup=0.05))
 
+    with adapter_on(model):
+        return trial.rate(work)
 
-def score(model: Model, rows: Rows) -> None:
-    score_slots(model, rows, [MARKER])
+
+def score(model: Model, trial: Trial) -> float:
+    return trial.rate(lambda rows: score_slots(model, rows, [MARKER]))
 
 
-def capture(model: Model, rows: Rows, block: int) -> None:
-    """One context token, and the mean of nearly the whole row."""
-    capture_means(model, rows, [[slice(9, 10), slice(10, None)]] * len(rows), [block])
+def capture(model: Model, trial: Trial, block: int) -> float:
+    spans = [slice(9, 10), slice(10, None)]  # a context token, and the mean of nearly the whole row
+    return trial.rate(lambda rows: capture_means(model, rows, [spans] * len(rows), [block]))

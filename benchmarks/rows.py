@@ -1,7 +1,8 @@
 """Random rows of a study's lengths, the training recipe that every side follows, and the rate on them."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -26,17 +27,27 @@ def chunks(rows: Sequence[Any], size: int) -> list[Any]:
     return [rows[start : start + size] for start in range(0, len(rows), size)]
 
 
-def token_count(rows: Rows) -> int:
-    return sum(map(len, rows))
+@dataclass(frozen=True)
+class Trial:
+    timed: Rows
+    warm_up: Rows
 
+    @classmethod
+    def of(cls, count: int, lengths: tuple[int, int], vocabulary: int) -> Self:
+        warm_up = random_rows(max(2, count // 10), lengths, vocabulary, seed=0)
+        return cls(random_rows(count, lengths, vocabulary, seed=1), warm_up)
 
-def rate(work: Callable[[Rows], object], rows: Rows, warm_up: Rows) -> float:
-    """Real tokens a second, after the same work on other rows."""
+    def shortest(self) -> "Trial":
+        """Enough to set off any compiling, and little else."""
+        return Trial(self.warm_up[:2], self.warm_up[:2])
 
-    def finished(rows: Rows) -> None:
-        work(rows)
-        if torch.cuda.is_available():
-            torch.cuda.synchronize()
+    def rate(self, work: Callable[[Rows], object]) -> float:
+        """Real tokens a second, after the same work on other rows."""
 
-    finished(warm_up)
-    return token_count(rows) / seconds(lambda: finished(rows))
+        def finished(rows: Rows) -> None:
+            work(rows)
+            if torch.cuda.is_available():
+                torch.cuda.synchronize()
+
+        finished(self.warm_up)
+        return sum(map(len, self.timed)) / seconds(lambda: finished(self.timed))

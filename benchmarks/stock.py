@@ -1,7 +1,7 @@
-"""The baselines: stock transformers and PEFT, as the published studies ran them and at their best.
+"""The baselines' tokens a second: transformers and PEFT as the published studies ran them, and at their best.
 
 At its best, stock sorts rows by length, takes logits at the slot alone and skips unused blocks. It pads on
-the right, where a causal model needs no mask."""
+the right, where a causal model needs no mask. On a CPU it takes one row at a time, and so pads nothing."""
 
 import contextlib
 import warnings
@@ -14,7 +14,7 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy
 from torch.nn.utils.rnn import pad_sequence
 
-from benchmarks.rows import LORA, MARKER, ROWS_PER_STEP, Rows, chunks
+from benchmarks.rows import LORA, MARKER, ROWS_PER_STEP, Rows, Trial, chunks
 from personarig.engine.adapters import PROJECTIONS
 
 ROWS_PER_TRAINING_BATCH, PUBLISHED_BATCH, BEST_BATCH = 4, 8, 16
@@ -30,7 +30,7 @@ def _at_slots(outputs: Tensor, rows: Rows) -> Tensor:
 
 
 def _sorted_slots(network: Any, rows: Rows, size: int) -> Iterator[Tensor]:
-    for batch in chunks(sorted(rows, key=len), size):
+    for batch in chunks(sorted(rows, key=len), 1 if network.device.type == "cpu" else size):
         ids = _padded(network, batch)["input_ids"]
         yield _at_slots(network.model(ids, use_cache=False).last_hidden_state, batch)
 
@@ -49,9 +49,9 @@ def adapter_on(network: Any) -> Iterator[Any]:
     adapter.unload().eval()
 
 
-def _train(network: Any, rows: Rows, losses: Callable[[Rows], Iterator[Tensor]]) -> None:
-    with adapter_on(network) as adapter:
-        parameters = [parameter for parameter in adapter.train().parameters() if parameter.requires_grad]
+def _train(network: Any, trial: Trial, losses: Callable[[Rows], Iterator[Tensor]]) -> float:
+    def work(rows: Rows) -> None:
+        parameters = [parameter for parameter in network.train().parameters() if parameter.requires_grad]
         optimiser = torch.optim.AdamW(parameters, 1e-5, fused=True)
         for step in chunks(rows, ROWS_PER_STEP):
             with torch.autocast(network.device.type, network.dtype, enabled=network.dtype != torch.float32):
@@ -61,17 +61,20 @@ def _train(network: Any, rows: Rows, losses: Callable[[Rows], Iterator[Tensor]])
             optimiser.step()
             optimiser.zero_grad()
 
+    with adapter_on(network):
+        return trial.rate(work)
 
-def best_train(network: Any, rows: Rows) -> None:
+
+def best_train(network: Any, trial: Trial) -> float:
     def losses(step: Rows) -> Iterator[Tensor]:
         for hidden in _sorted_slots(network, step, ROWS_PER_TRAINING_BATCH):
             labels = torch.full((len(hidden),), MARKER, device=network.device)
             yield cross_entropy(network.lm_head(hidden).float(), labels)
 
-    _train(network, rows, losses)
+    return _train(network, trial, losses)
 
 
-def published_train(network: Any, rows: Rows) -> None:
+def published_train(network: Any, trial: Trial) -> float:
     """Unsorted rows, logits at every token, and every block recomputed."""
 
     def losses(step: Rows) -> Iterator[Tensor]:
@@ -83,28 +86,37 @@ def published_train(network: Any, rows: Rows) -> None:
 
     with warnings.catch_warnings(action="ignore", category=FutureWarning):  # 5.17 has only these names
         network.gradient_checkpointing_enable({"use_reentrant": False})
-        _train(network, rows, losses)
+        rate = _train(network, trial, losses)
         network.gradient_checkpointing_disable()
     network.disable_input_require_grads()
+    return rate
 
 
 @torch.no_grad()
-def best_score(network: Any, rows: Rows) -> None:
-    for hidden in _sorted_slots(network, rows, BEST_BATCH):
-        network.lm_head(hidden).float().log_softmax(-1)
+def best_score(network: Any, trial: Trial) -> float:
+    def work(rows: Rows) -> None:
+        for hidden in _sorted_slots(network, rows, BEST_BATCH):
+            network.lm_head(hidden).float().log_softmax(-1)
+
+    return trial.rate(work)
 
 
 @torch.no_grad()
-def published_score(network: Any, rows: Rows) -> None:
-    for batch in chunks(rows, PUBLISHED_BATCH):
-        _at_slots(network(**_padded(network, batch), use_cache=False).logits.float().log_softmax(-1), batch)
+def published_score(network: Any, trial: Trial) -> float:
+    def work(rows: Rows) -> None:
+        for batch in chunks(rows, PUBLISHED_BATCH):
+            logits = network(**_padded(network, batch), use_cache=False).logits
+            _at_slots(logits.float().log_softmax(-1), batch)
+
+    return trial.rate(work)
 
 
 @torch.no_grad()
-def best_capture(network: Any, rows: Rows, block: int) -> None:
+def best_capture(network: Any, trial: Trial, block: int) -> float:
     blocks, network.model.layers = network.model.layers, network.model.layers[: block + 1]
-    list(_sorted_slots(network, rows, BEST_BATCH))
+    rate = trial.rate(lambda rows: list(_sorted_slots(network, rows, BEST_BATCH)))
     network.model.layers = blocks
+    return rate
 
 
 def generate_in_batches(network: Any, prompts: Rows, size: int, **sampling: Any) -> Sequence[list[int]]:

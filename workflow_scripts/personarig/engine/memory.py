@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 BYTES_PER_NUMBER = {"float32": 4, "bfloat16": 2}
 BYTES_PER_LOGIT = 16  # in float32, with its log-softmax and their gradients
 BYTES_PER_TRAINED_WEIGHT = 24  # itself, its gradient, AdamW's two moments, and copies for casting and saving
+COMPILED_SHARE = 0.85  # of what a block keeps; a 7B model's step of 16 rows then peaks at 62 GiB
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,9 @@ class Footprint:
         width = config["hidden_size"]
         kept = 5 * config["intermediate_size"] + 20 * width
         return cls(kept * number_bytes, width * number_bytes, config["vocab_size"] * BYTES_PER_LOGIT)
+
+    def compiled(self) -> "Footprint":
+        return replace(self, block=int(COMPILED_SHARE * self.block))
 
     def tokens_within(self, room: int, blocks: int, read_share: float) -> int:
         """With that many blocks' activations held, and logits for that share of the tokens."""

@@ -43,6 +43,7 @@ class Model:
         self.spare_bytes = CPU_SPARE_BYTES
         if self.device.type == "cuda":
             self.spare_bytes = int(0.8 * free_bytes(self.device))
+            torch.backends.cuda.enable_cudnn_sdp(False)  # it plans anew for each length, so at each new token
         self._runner, self._compiled_modes = BlockRunner(self.blocks), set[bool]()
         network.set_attn_implementation(IMPLEMENTATION)
         self.note_adapter()
@@ -105,6 +106,8 @@ class Model:
 
     def compile(self, *, training: bool) -> None:
         """For passes with gradients, or for those without. The first such pass pays for it."""
+        if training and training not in self._compiled_modes:
+            self.footprint = self.footprint.compiled()
         self._compiled_modes.add(training)
 
 
