@@ -1,9 +1,11 @@
 """Environments, cards, shards, and what crosses to a machine with no shared files."""
 
 import ast
+import importlib.metadata
 import json
 import os
 import shutil
+import subprocess
 import sys
 import tomllib
 import uuid
@@ -13,6 +15,7 @@ from types import SimpleNamespace
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from packaging.utils import canonicalize_name
 from transformers import Qwen2Config
 
 from personarig import needs, preflight
@@ -137,6 +140,36 @@ def test_the_environments_agree_with_the_project_and_their_locks():
         pins, locked = (environments.pins(one) for one in environments.files_of(path))
         assert all(locked[name.replace("_", "-")] == version for name, version in pins.items())
         assert all(project[name] == version for name, version in pins.items() if name != "vllm")
+
+
+IMPORT_WITHOUT = """
+import pkgutil, sys
+sys.modules |= dict.fromkeys(sys.argv[1].split())
+for name in sys.argv[2:]:
+    pkgutil.resolve_name(name)
+"""
+
+
+@pytest.mark.parametrize("name", ["torch", "vllm"])
+def test_each_model_stage_imports_with_only_its_environments_packages(name):
+    settings = settings_with("tests/tiny.yaml", {"engine": {"generation": "vllm", "dtype": "bfloat16"}})
+    free = settings_with({"transfer": {"stories": {"judge": {"backend": "local", "model": None}}}})
+    nodes = [
+        node for one in (settings, free) for node in Experiment(one).plan().nodes.values() if node.cell.gpu
+    ]
+    stages = {
+        node.cell.function for node in nodes if name == "torch" or needs.environment_of(node).stem == name
+    }
+    on_demand = ["personarig.engine.transformers_backend", "personarig.judges.local"] * (name == "torch")
+    locked = {*environments.pins(ROOT / f"envs/{name}.lock"), "personarig"}
+    absent = [
+        module
+        for module, packages in importlib.metadata.packages_distributions().items()
+        if module.isidentifier() and locked.isdisjoint(map(canonicalize_name, packages))
+    ]
+    assert "snakemake" in absent
+    names = [*stages, *on_demand, "personarig.store.__main__"]
+    subprocess.run([sys.executable, "-c", IMPORT_WITHOUT, " ".join(absent), *names], check=True)
 
 
 @given(st.lists(st.floats(1, 2000), min_size=1, max_size=40), st.integers(1, 8))
