@@ -9,7 +9,7 @@ from peft import LoraConfig, PeftModel, get_peft_model
 from scipy.stats import entropy
 
 import tiny_models
-from personarig.engine import cpu_kernels, decoding
+from personarig.engine import cpu_kernels, decoding, packing
 from personarig.engine import model as model_module
 from personarig.engine.adapters import PROJECTIONS, new_adapter, save_adapter, saved_adapter
 from personarig.engine.capture import capture_means, choose_block
@@ -44,6 +44,7 @@ def several_packs(monkeypatch, request):
         monkeypatch.setattr(cpu_kernels, "NARROWEST", 1)
     monkeypatch.setattr(model_module, "CPU_TOKENS", 90)
     monkeypatch.setattr(model_module, "GPU_TOKENS", 90)
+    monkeypatch.setattr(packing, "CPU_QUERIES", 8)
     monkeypatch.setattr(decoding, "MAX_SEATS", {"cpu": 5, "cuda": 5})
 
 

@@ -18,6 +18,8 @@ from personarig.engine.device import on_device
 Row = Sequence[int]
 Indices = NDArray[np.int64]
 
+CPU_QUERIES = 64  # at a time, as a CPU's kernel also works through the keys that its mask hides
+
 
 def has_flash_attention(device: torch.device, dtype: torch.dtype) -> bool:
     return device.type == "cuda" and dtype != torch.float32 and torch.cuda.get_device_capability()[0] >= 8
@@ -42,7 +44,7 @@ class Pack:
         self.query_starts = self.tensor(query_starts.astype(np.int32))
         self.key_starts = self.tensor(np.cumsum([0, *self.key_counts]).astype(np.int32))
         self.longest = max(self.key_counts)
-        self._masks: dict[int | None, list[Tensor]] = {}
+        self._masks: dict[int | None, list[tuple[int, Tensor]]] = {}
 
     def tensor(self, values: Any) -> Tensor:
         return on_device(values, self.device)
@@ -65,15 +67,26 @@ class Pack:
         assert isinstance(output, Tensor)
         return output
 
+    def _pieces(self, window: int | None) -> Iterator[tuple[int, Tensor]]:
+        """Runs of queries: each one's row in the pack, and its mask over the keys up to its end."""
+        most = CPU_QUERIES if self.device.type == "cpu" else self.longest
+        for row, positions in enumerate(self.positions[0].split(self.query_counts)):
+            keys = self.key_counts[row] - len(positions)
+            for piece in positions.split(most):
+                yield row, visible(piece, keys := keys + len(piece), window)
+
     @torch.compiler.disable
     def _attend_row_by_row(self, query: Tensor, key: Tensor, value: Tensor, options: Options) -> Tensor:
         if options.window not in self._masks:
-            positions = zip(self.positions[0].split(self.query_counts), self.key_counts, strict=True)
-            self._masks[options.window] = [visible(at, keys, options.window) for at, keys in positions]
-        queries = query.transpose(0, 1)[None].split(self.query_counts, dim=2)
+            self._masks[options.window] = list(self._pieces(options.window))
+        pieces = self._masks[options.window]
+        queries = query.transpose(0, 1)[None].split([len(mask) for _, mask in pieces], dim=2)
         keys, values = (x.transpose(0, 1)[None].split(self.key_counts, dim=2) for x in (key, value))
-        rows = zip(queries, keys, values, self._masks[options.window], strict=True)
-        return torch.cat([masked_attention(*row, options).transpose(1, 2) for row in rows], dim=1)[0]
+        outputs = []
+        for piece, (row, mask) in zip(queries, pieces, strict=True):
+            key, value = (side[row][:, :, : mask.shape[1]] for side in (keys, values))
+            outputs.append(masked_attention(piece, key, value, mask, options).transpose(1, 2))
+        return torch.cat(outputs, dim=1)[0]
 
 
 def _shared_length(previous: Indices, ids: Indices) -> int:
