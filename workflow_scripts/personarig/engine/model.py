@@ -39,7 +39,6 @@ class Model:
         self.blocks = network.get_decoder().layers
         self.device: torch.device = network.device
         self.dtype: torch.dtype = network.dtype
-        self.footprint = Footprint.of(vars(self.config), self.dtype.itemsize)
         self.spare_bytes = CPU_SPARE_BYTES
         if self.device.type == "cuda":
             self.spare_bytes = int(0.8 * free_bytes(self.device))
@@ -57,6 +56,11 @@ class Model:
         self._first_adapted = next((number for number, count in enumerate(counts) if count), 0)
         if self.device.type == "cpu" and self.dtype == torch.float32:
             use_cpu_kernels(self.network)
+
+    @property
+    def footprint(self) -> Footprint:
+        eager = Footprint.of(vars(self.config), self.dtype.itemsize)
+        return eager.compiled() if True in self._compiled_modes else eager
 
     def token_budget(self, read_share: float = 0.0) -> int:
         """Tokens per pack, if that share of them get logits. With gradients on, activations are kept."""
@@ -106,8 +110,6 @@ class Model:
 
     def compile(self, *, training: bool) -> None:
         """For passes with gradients, or for those without. The first such pass pays for it."""
-        if training and training not in self._compiled_modes:
-            self.footprint = self.footprint.compiled()
         self._compiled_modes.add(training)
 
 

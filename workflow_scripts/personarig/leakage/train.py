@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import json
 import shutil
 from typing import TYPE_CHECKING, Any
@@ -59,21 +60,16 @@ def _order(settings: Settings, job: Job, rows: int) -> list[list[int]]:
     return batches_for_steps(rows, study.train.rows_per_step, study.default.steps, seed)
 
 
-def _probe(model: Model, answers: pd.DataFrame, row_format: RowFormat, step: int) -> list[dict[str, Any]]:
-    slots = score_slots(model, row_format.contexts(answers), row_format.tokens_read)
+def _probe(
+    model: Model, rows: list[list[int]], personas: pd.Series, tokens: list[int], step: int
+) -> list[dict[str, Any]]:
+    slots = score_slots(model, rows, tokens)
     values = {
         "logprob": slots.logprobs[:, 0],
         "margin": slots.logits[:, 0] - slots.logits[:, 1],
         "top_token": slots.is_top[:, 0],
     }
-    return (
-        pd.DataFrame(values)
-        .groupby(answers["persona"])
-        .mean()
-        .reset_index()
-        .assign(step=step)
-        .to_dict("records")
-    )
+    return pd.DataFrame(values).groupby(personas).mean().reset_index().assign(step=step).to_dict("records")
 
 
 def _watch(
@@ -101,9 +97,10 @@ def train_adapter(settings: Settings, job: Job) -> None:
         probe_answers = usable_answers(
             settings, job.group("probe"), study.trajectory.questions, job.cell.markers
         )
-        probed = sum(map(len, row_format.contexts(probe_answers))) * len(batches) // every
-        model.expect(job.cells_left * probed)
-        probes += [] if probes else _probe(model, probe_answers, row_format, 0)
+        rows = row_format.contexts(probe_answers)
+        model.expect(job.cells_left * (sum(map(len, rows)) * len(batches) // every))
+        probe = functools.partial(_probe, model, rows, probe_answers["persona"], row_format.tokens_read)
+        probes += [] if probes else probe(0)
     watch = _watch(settings, job, model, row_format, checkpoint.notes)
     with new_adapter(model, **vars(study.lora), seed=cell.seed) as adapter:
         steps = train(
@@ -117,7 +114,7 @@ def train_adapter(settings: Settings, job: Job) -> None:
                 watch.after_step(adapter, step, step == len(batches), settings.model, kept)
             ending = step == len(batches) or (cell.stop and watch and watch.state["reached"])
             if every and (step % every == 0 or ending):
-                probes += _probe(model, probe_answers, row_format, step)
+                probes += probe(step)
             if step in cell.checkpoints:
                 save_adapter(adapter, settings.model, kept / f"step_{step}")
             if ending:
